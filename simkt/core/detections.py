@@ -6,25 +6,33 @@
 __all__ = ['Detections']
 
 # %% ../../nbs/1_core/03_detections.ipynb #c02
+import os
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from PIL import Image
 
 from .boxes import as_boxes
+from .drawing import data_uri, draw
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
 
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """The objects found in one image, best first."""
-
+# %% ../../nbs/1_core/03_detections.ipynb #c03
+@dataclass(frozen=True, eq=False, repr=False)
+class _Arrays:
     boxes: np.ndarray  # (n, 4) float32
     scores: np.ndarray  # (n,) float32
     labels: np.ndarray  # (n,) int64, positions in `categories`
     categories: tuple[str, ...]
     size: tuple[int, int]  # width and height of the image as displayed
-    image: Any = field(default=None, repr=False)  # the path, or whatever else was passed to `detect`
+    image: Any = None  # the path, or whatever else was passed to `detect`
+    pixels: Callable[[], Image.Image] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         boxes, scores = as_boxes(self.boxes), np.asarray(self.scores, np.float32)
@@ -38,8 +46,10 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, keep: slice | np.ndarray) -> Self:
-        return replace(self, boxes=self.boxes[keep], scores=self.scores[keep], labels=self.labels[keep])
+    def __getitem__(self, keep: int | slice | np.ndarray) -> Self:
+        """Some of the objects: by position, by slice or by mask."""
+        rows = [keep] if isinstance(keep, int | np.integer) else keep
+        return replace(self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows])
 
     @property
     def names(self) -> list[str]:
@@ -49,4 +59,38 @@ class Detections:
     @property
     def path(self) -> Path | None:
         """The image's file, if it came from one."""
-        return Path(self.image) if isinstance(self.image, str | Path) else None
+        return Path(self.image) if isinstance(self.image, str | os.PathLike) else None
+
+# %% ../../nbs/1_core/03_detections.ipynb #c05
+class Detections(_Arrays):
+    """The objects found in one image, best first."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row per object, with the columns `image, label, score, x1, y1, x2, y2`."""
+        import pandas as pd
+
+        named = {"image": str(self.path) if self.path else None, "label": self.names, "score": self.scores}
+        return pd.DataFrame(named | dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T)))
+
+    def to_torchvision(self) -> dict[str, "Tensor"]:
+        """`boxes`, `scores` and `labels` as torchvision's detectors give them; labels index `categories`."""
+        import torch
+
+        return {name: torch.tensor(getattr(self, name)) for name in ("boxes", "scores", "labels")}
+
+    def draw(self, image: Image.Image | None = None, longest: int | None = None) -> Image.Image:
+        """The boxes on `image` (by default their own, or else on white), at most `longest` pixels long."""
+        if image is None:
+            image = self.pixels() if self.pixels else Image.new("RGB", self.size, "white")
+        if longest:
+            (image := image.copy()).thumbnail((longest, longest))
+        scale = np.tile(np.divide(image.size, self.size), 2)
+        return draw(image, self.boxes * scale, self.names, self.scores.tolist())
+
+    def __repr__(self) -> str:
+        found = ", ".join(f"{count} {name}" for name, count in Counter(self.names).items()) or "nothing"
+        return f"Detections({found}{f' in {self.path.name}' if self.path else ''})"
+
+    def _repr_html_(self) -> str:
+        table = self.to_pandas().drop(columns="image").to_html(float_format="%.2f", max_rows=20)
+        return f'<img alt="detections" src="{data_uri(self.draw(longest=640))}">{table}'
