@@ -8,7 +8,7 @@ __all__ = ['Group', 'Aligned', 'align', 'judged', 'Matches', 'ImageLevel', 'Eval
 # %% ../../nbs/2_data/15_evaluation.ipynb #c02
 import html
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -188,7 +188,7 @@ class Evaluation:
     def interval(
         self, group: Group = "all", minus: "Evaluation | None" = None, resamples: int = 1000, seed: int = 0
     ) -> tuple[float, float]:
-        """A 95% bootstrap interval of the mAP, or of its lead over `minus` on the same resampled images."""
+        """A 95% bootstrap interval of the mAP, or of its lead over `minus` on the same resamples."""
         return _interval(self, group, minus, resamples, seed)
 
     def to_pandas(self) -> "pd.DataFrame":

@@ -10,6 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from .images import SUFFIXES, walk
@@ -42,7 +43,8 @@ def _score(stated: PurePosixPath, found: Path, hints: set[str]) -> Score:
 def _as_written(name: PurePosixPath, roots: Sequence[Path]) -> Iterator[Path]:
     endings = ("",) if name.suffix.lower() in SUFFIXES else (".jpg", ".JPEG", ".png", "")
     candidates = (root / f"{name}{ending}" for root in roots for ending in endings)
-    return filter(os.path.isfile, candidates)
+    from_here = [Path(name)] if len(name.parts) > 1 else []  # a path from the working folder
+    return filter(os.path.isfile, chain(candidates, from_here))
 
 
 def _search(names: Iterable[str], root: Path, hints: set[str], taken: set[Path]) -> dict[str, list[Path]]:
