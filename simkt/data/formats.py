@@ -12,6 +12,7 @@ from pathlib import Path
 from ..core.messages import SimktError
 from .coco import read_coco
 from .csv_boxes import read_csv_boxes
+from .ilsvrc_layout import find_layout, read_ilsvrc
 from .images import is_hidden, walk
 from .locating import LABEL_FOLDERS, by_split
 from .records import Request, Source, joined, split_in
@@ -82,6 +83,8 @@ def _require(path: Path) -> None:
 def read_boxes(path: Path, request: Request) -> Source:
     """Boxes in any format."""
     _require(path)
+    if ilsvrc := find_layout(path):
+        return read_ilsvrc(ilsvrc, request)
     if path.is_dir():
         inside = [entry for entry in path.iterdir() if not is_hidden(entry.name)]
         if len(inside) == 1 and inside[0].is_dir() and not split_in([inside[0].name]):
