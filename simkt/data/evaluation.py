@@ -198,7 +198,8 @@ class Evaluation:
         return f"{_table(self).to_string(float_format='{:.1f}'.format, na_rep='-')}\n\n{_headline(self)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(_headline(self))}</p>{_table(self).to_html(float_format='{:.1f}'.format, na_rep='-')}"
+        table = _table(self).to_html(float_format="{:.1f}".format, na_rep="-")
+        return f"<p>{html.escape(_headline(self))}</p>{table}"
 
 # %% ../../nbs/2_data/15_evaluation.ipynb #c13
 def _members(result: Evaluation, group: Group) -> list[str]:
@@ -229,7 +230,11 @@ def _interval(
         means.extend(
             np.nanmean(table[:, ~np.isnan(table).all(0)], axis=0)
         )  # a resample may lack a rare category
-    low, high = 100 * np.percentile(means or [np.nan], [2.5, 97.5])
+    scores = 100 * np.array(means or [np.nan])
+    estimate = result.mean(names) - (0 if minus is None else minus.mean(names))
+    low, high = (estimate + np.percentile(scores - scores.mean(), [2.5, 97.5])).clip(
+        0 if minus is None else -100, 100
+    )
     return float(low), float(high)
 
 # %% ../../nbs/2_data/15_evaluation.ipynb #c14
