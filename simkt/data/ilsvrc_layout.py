@@ -52,9 +52,7 @@ def devkit_categories(devkit: Path) -> dict[str, str]:
         synsets = loadmat(str(devkit / "meta_det.mat"), simplify_cells=True)["synsets"]
         return {"_".join(entry["name"].split()): entry["WNID"] for entry in synsets[:200]}
     except (OSError, KeyError, ValueError, MatReadError) as error:
-        raise SimktError(
-            f"{devkit}: the devkit's map_det.txt or meta_det.mat cannot be read ({error})"
-        ) from None
+        raise SimktError(f"{devkit}: map_det.txt or meta_det.mat cannot be read ({error})") from None
 
 # %% ../../nbs/2_data/11_ilsvrc_layout.ipynb #c05
 def _validation(layout: Layout, split: str, wnids: frozenset[str]) -> dict[str, frozenset[str]]:
@@ -67,9 +65,7 @@ def _validation(layout: Layout, split: str, wnids: frozenset[str]) -> dict[str, 
     for place in (layout.lists, layout.root):
         if (file := place / f"{split}.txt").exists():
             return {row[0]: complete.get(row[0], wnids) for row in _table(file)}
-    raise SimktError(
-        f"{layout.lists / split}.txt: missing; copy it from data/splits/ilsvrc13 of github.com/rbgirshick/rcnn"
-    )
+    raise SimktError(f"{file}: missing; it is in data/splits/ilsvrc13 of github.com/rbgirshick/rcnn")
 
 
 def _training(layout: Layout, wnids: list[str], limit: int | None) -> dict[str, frozenset[str]]:

@@ -18,7 +18,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..core.files import PathLike
-from ..core.messages import SimktError
+from ..core.messages import SimktError, notice
 
 ImageLike = Any  # a path, PIL image, array or tensor
 
@@ -189,7 +189,10 @@ def walk(folder: Path, suffixes: tuple[str, ...], above: frozenset[Path] = froze
             (entry.name, entry.is_dir()) for entry in os.scandir(folder) if not is_hidden(entry.name)
         )
     except OSError as error:
-        raise SimktError(f"{folder}: cannot be read ({error.strerror})") from error
+        if not above:
+            raise SimktError(f"{folder}: cannot be read ({error.strerror})") from error
+        notice(f"{folder}: cannot be read ({error.strerror}), so it is passed over")
+        return
     for name, is_folder in entries:
         if is_folder:
             yield from walk(folder / name, suffixes, above | {real})

@@ -136,9 +136,8 @@ def fetch(name: str, manifest: Path | None = None) -> Path:
     if found := located(name, manifest):
         return found
     if not entry.files:
-        raise SimktError(
-            f"{name} is a manual download from {entry.source}; put or link it at {target}, holding {entry.layout}"
-        )
+        advice = f"put or link it at {target}, holding {entry.layout}"
+        raise SimktError(f"{name} is a manual download from {entry.source}; {advice}")
     notice(f"{entry.description}. Terms: {entry.terms}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -87,7 +87,10 @@ def read_text(path: Path) -> str:
 def number(value: Any) -> float:
     """A number written with a decimal point or comma; NaN for anything else."""
     try:
-        return float(value.replace(",", ".") if isinstance(value, str) else value)
+        if isinstance(value, str):
+            value = unicodedata.normalize("NFKC", value).replace(",", ".").replace("−", "-")
+            value = re.sub(r"(?<=\d) (?=\d{3})", "", value) if " " in value else value  # 1 240
+        return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
 
@@ -98,13 +101,15 @@ def flag(value: Any) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def clean_name(name: str) -> str:
+    """A name without stray spaces, or control codes that a terminal would obey."""
+    name = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]", "", name)
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 @lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
     """Equal for the spellings of one category."""
-    return clean_name(name.replace("_", " ")).casefold()
+    return clean_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
 
 # %% ../../nbs/2_data/03_records.ipynb #c08
 _SPLIT = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:\d{4})?")
@@ -129,6 +134,7 @@ class Request:
     splits: tuple[str, ...] = ()
     default_split: str = "train"
     problems: list[Problem] = field(default_factory=list)
+    met_splits: bool = False
 
     def note(self, file: Path, kind: str, detail: str = "") -> None:
         self.problems.append(Problem(file, kind, detail))
@@ -136,8 +142,11 @@ class Request:
     def choose(self, available: Mapping[str, T], file: Path) -> list[T]:
         """The wanted ones among the splits of `file`."""
         wanted = list(dict.fromkeys(map(split_name, self.splits or [self.default_split])))
+        self.met_splits = True
         if wanted == ["all"]:
             return list(available.values())
+        if wanted == ["trainval"] and "trainval" not in available:
+            wanted = ["train", "val"]
         if not self.splits and wanted[0] not in available:
             other = next(iter(available)) if len(available) == 1 else _STAND_INS.get(wanted[0], "")
             if other in available:

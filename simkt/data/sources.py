@@ -40,7 +40,8 @@ def _examine_all(paths: Sequence[Path]) -> list[Header | str]:
 def _checked(source: Source, request: Request) -> Source:
     """The source with real image sizes and boxes in pixels, and without what cannot be used."""
     paths, records = [record.path for record in source.records], []
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    try:
         batches = pool.map(_examine_all, [paths[i : i + 32] for i in range(0, len(paths), 32)])
         headers = progress((header for batch in batches for header in batch), "Checking images", len(paths))
         for header, record in zip(headers, source.records):
@@ -51,6 +52,8 @@ def _checked(source: Source, request: Request) -> Source:
                 records.append(
                     replace(record, path=path, instances=instances, size=header.size, relative=False)
                 )
+    finally:
+        pool.shutdown(cancel_futures=True)  # or an interrupt would wait for every image
     return replace(source, records=records)
 
 # %% ../../nbs/2_data/13_sources.ipynb #c05
@@ -249,10 +252,21 @@ def survey(
     splits = ",".join([split] if isinstance(split, str) else split or ()).replace(",", " ").split()
     request = Request(folder, tuple(splits), default_split)
     given = {"boxes": boxes, "tags": tags, "background": background}
-    loaded = {role: [_load(one, role, request) for one in _several(inputs)] for role, inputs in given.items()}
-    return _merge(
+    try:
+        loaded = {
+            role: [_load(one, role, request) for one in _several(inputs)] for role, inputs in given.items()
+        }
+    except OSError as error:
+        raise SimktError(f"{error.filename}: cannot be read ({error.strerror})") from error
+    found = _merge(
         loaded, complete_tags, rename or {}, [ignore] if isinstance(ignore, str) else list(ignore), request
     )
+    paths = ", ".join(str(one) for one in (*_several(boxes), *_several(tags)))
+    if not found.data.categories:
+        raise SimktError(f"{paths}: no image has a box or a tag that can be used")
+    if splits and not request.met_splits:
+        found.notes.append(f"{paths}: has no splits, so all of it was read.")
+    return found
 
 # %% ../../nbs/2_data/13_sources.ipynb #c14
 def _announce(found: Survey, most: int = 5) -> None:

@@ -35,7 +35,8 @@ def read_folder_tags(folder: Path, request: Request, name: str | None = None) ->
     name = name or folder.resolve().name
     files = list(walk(folder, SUFFIXES))
     inner = sorted(path.name for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
-    if inner and all(split_in([each]) for each in inner):
+    nested = len(inner) > 1 or any(len(file.relative_to(folder).parts) > 2 for file in files)
+    if nested and all(split_in([each]) for each in inner):
         splits = request.choose({split_name(each): folder / each for each in inner}, folder)
         return joined(read_folder_tags(split, request, name) for split in splits)
     groups = defaultdict(list)

@@ -98,15 +98,35 @@ def _listed(folder: Path, labels: Path, request: Request) -> list[Path] | None:
     }
     if not splits:
         return None
-    lines = (line.strip() for file in request.choose(splits, folder) for line in read_text(file).splitlines())
+    lines = [line.strip() for file in request.choose(splits, folder) for line in read_text(file).splitlines()]
+    if not any(lines):
+        raise SimktError(f"{sets}: the list of this split is empty")
     known = {file.relative_to(labels).with_suffix("").as_posix(): file for file in walk(labels, (".xml",))}
-    files = []
-    for line in dict.fromkeys(filter(None, lines)):
-        if file := known.get(line) or known.get(line.split()[0]) or known.get(portable(line).stem):
-            files.append(file)
-        else:
-            request.note(labels / f"{line}.xml", "listed in the split but missing, image left out")
-    return files
+    return [
+        known.get(line)
+        or known.get(line.split()[0])
+        or known.get(portable(line).stem)
+        or labels / f"{line.lstrip('/')}.xml"
+        for line in dict.fromkeys(filter(None, lines))
+    ]
+
+# %% ../../nbs/2_data/05_voc.ipynb #c09
+def _record(file: Path, request: Request) -> Record | None:
+    if file.exists():
+        return parse_voc(file, request)
+    request.note(file, "listed in the split but missing, so its image is taken to show no objects")
+    return Record(Path(), file)
+
+
+def _foldered(labels: Path, request: Request) -> list[Path]:
+    """The XML files in the folders of the wanted splits. A `train` folder among others is a category's."""
+    splits = {file: split_in(file.relative_to(labels).parts[:-1]) for file in walk(labels, (".xml",))}
+    loose = [file for file, split in splits.items() if split is None]
+    if loose and len(set(splits.values())) <= 2:
+        return list(splits)
+    for file in loose:
+        request.note(file, "in no split's folder, left out")
+    return by_split(splits, labels, request, lambda file: splits[labels / file])
 
 
 def read_voc(path: Path, request: Request) -> Source:
@@ -119,8 +139,8 @@ def read_voc(path: Path, request: Request) -> Source:
     )
     files = _listed(folder, labels, request) if path.is_dir() else [path]
     if files is None:
-        files = by_split(walk(labels, (".xml",)), labels, request, lambda file: split_in(file.parts[:-1]))
+        files = _foldered(labels, request)
     records = [
-        record for file in progress(files, "Reading annotations") if (record := parse_voc(file, request))
+        record for file in progress(files, "Reading annotations") if (record := _record(file, request))
     ]
     return Source(_with_images(records, labels, images, request))

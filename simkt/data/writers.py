@@ -65,9 +65,8 @@ def _write_json(detections: Iterable[Detections], file: TextIO, ids: Mapping[str
             for name, score, box in zip(found.names, found.scores.tolist(), found.boxes.tolist()):
                 total += 1
                 entry = {"id": total, "image_id": number, "category_id": numbers[name], "iscrowd": 0}
-                file.write(
-                    f"{',' * (total > 1)}\n{json.dumps(entry | coco_box(box) | {'score': float(f'{score:.7g}')})}"
-                )
+                scored = entry | coco_box(box) | {"score": float(f"{score:.7g}")}
+                file.write(f"{',' * (total > 1)}\n{json.dumps(scored)}")
         file.write('\n], "images": [')
         images.seek(0)
         shutil.copyfileobj(images, file)

@@ -89,7 +89,6 @@ def _place(entry: str, prefix: str, split: str, file: Path, request: Request) ->
     last = max((i for i, part in enumerate(parts) if split_in([part])), default=len(parts) - 1)
     last = max(last, len(parts) - len(portable(entry).parts))
     tails = [Path(*parts[i:]) for i in range(last + 1)]
-    tails.sort(key=lambda tail: tail.is_absolute() or ".." in tail.parts)  # this copy first, not its original
     for name in ("val", "valid", "validation") if split == "val" else (split,):
         tails += [Path(name, "images"), Path("images", name)]
     candidates = (root / tail for root in (request.images, file.parent) if root for tail in tails)
