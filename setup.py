@@ -4,12 +4,26 @@ from configparser import ConfigParser
 from pathlib import Path
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 config = parser["DEFAULT"]
 extras = {name: config[f"{name}_requirements"].split() for name in ("paper", "onnx", "dev")}
 extras["dev"] += extras["paper"] + extras["onnx"]
+
+
+class BuildWithFiles(build_py):
+    """Copy the manifest and the table notebooks into the package; an editable install reads them in place."""
+
+    def run(self) -> None:
+        super().run()
+        package = Path(self.build_lib, "simkt")
+        self.mkpath(str(package / "tables"))
+        self.copy_file("data_manifest.yaml", str(package))
+        for notebook in Path("nbs/tables").glob("*.ipynb"):
+            self.copy_file(str(notebook), str(package / "tables"))
+
 
 setup(
     name=config["lib_name"],
@@ -23,6 +37,7 @@ setup(
     python_requires=f">={config['min_python']}",
     packages=find_packages(include=["simkt", "simkt.*"]),
     package_data={"simkt": ["py.typed", "assets/*"]},
+    cmdclass={"build_py": BuildWithFiles},
     install_requires=config["requirements"].split(),
     extras_require=extras,
     entry_points={"console_scripts": config["console_scripts"].split()},
