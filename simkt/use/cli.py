@@ -7,6 +7,8 @@ __all__ = ['main', 'demo', 'inspect', 'fit', 'add', 'detect', 'evaluate', 'label
            'cache']
 
 # %% ../../nbs/6_use/31_cli.ipynb #c02
+import io
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,8 @@ class _Commands(click.Group):
 @option("--quiet", "-q", is_flag=True, help="No notices or progress bars.")
 def main(quiet: bool) -> None:
     """Object detectors from image tags, by transfer from categories that have boxes."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a category's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     if quiet:
         log.setLevel("WARNING")
 
@@ -226,15 +230,13 @@ def export(model: Path, out: Path) -> None:
     metavar="NAME VALUE",
     help="Any parameter of the notebook. Repeatable.",
 )
-def reproduce(
-    name: str, profile: str, out: Path, parameters: tuple[tuple[str, str], ...], **options: Any
-) -> None:
+def reproduce(parameters: tuple[tuple[str, str], ...], **options: Any) -> None:
     """Regenerate the paper's tables and figures.
 
     NAME is table1, table2, table3, table4, figures or all.
     """
     given = {key: value for key, value in options.items() if value is not None}
-    for path in simkt.reproduce(name, profile, out, **dict(parameters) | given):
+    for path in simkt.reproduce(**given | dict(parameters)):
         echo(path)
 
 
