@@ -31,6 +31,12 @@ def _words(path: PurePosixPath | Path) -> list[str]:
     return [clean_name(part).casefold() for part in (*path.parts[:-1], stem)]
 
 
+def _endings(path: PurePosixPath | Path) -> list[tuple[str, ...]]:
+    """The whole path, then the same with one leading folder fewer, down to the stem."""
+    words = _words(path)
+    return [tuple(words[i:]) for i in range(len(words))]
+
+
 def _score(stated: PurePosixPath, found: Path, hints: set[str]) -> Score:
     ours, theirs = _words(stated), _words(found)
     ending = next(
@@ -51,18 +57,21 @@ def _search(names: Iterable[str], root: Path, hints: set[str], taken: set[Path])
     """The best files under `root` for each name: several if they tie."""
     index, claims = defaultdict(list), defaultdict(list)
     for path in walk(root, SUFFIXES):
-        index[_words(Path(path.name))[0]].append(path.relative_to(root))
+        for ending in _endings(relative := path.relative_to(root)):
+            index[ending].append(relative)
     for name in names:
         stated = portable(name)
-        scores = {path: _score(stated, path, hints) for path in index.get(_words(stated)[-1], ())}
+        nearest = next(filter(None, map(index.get, _endings(stated))), [])
+        scores = {path: _score(stated, path, hints) for path in nearest}
         if stated.parent.parts and os.path.isdir(
             root / stated.parent
         ):  # its folder is here: look nowhere else
             scores = {path: score for path, score in scores.items() if score[1] == len(stated.parts)}
+        highest = max(scores.values(), default=None)
         for path, score in scores.items():
-            if score == max(scores.values()) and (score[0] or root / path not in taken):
+            if score == highest and (score[0] or root / path not in taken):
                 claims[root / path].append((score, name))
-    best = defaultdict(list)
+    best: dict[str, list[Path]] = defaultdict(list)
     for path, rivals in claims.items():
         top = max(rivals)[0]
         winners = [name for score, name in rivals if score == top]
