@@ -4,13 +4,16 @@ supervision and Datumaro bring their own OpenCV, so they live in another environ
 named by SIMKT_TEST_TOOLS.
 """
 
+import errno
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from simkt.core.messages import SimktError
 from simkt.data.dataset import Dataset, Instance, Sample
 from simkt.data.exports import FORMATS, write_dataset
 from simkt.data.miniature import miniature
@@ -89,3 +92,14 @@ def test_each_format_survives_a_round_trip_through_datumaro(written):
         found = {one.name: one.box for one in boxed.instances}
         assert empty.instances == () and len(found) == 2
         assert all(np.allclose(found[one.name], one.box, atol=0.01) for one in OBJECTS)
+
+
+def test_a_full_disk_leaves_no_half_written_data_set(written, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    data, before = read(written / "coco"), set(written.iterdir())
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(SimktError, match="No space left"):
+        write_dataset(data, "voc", written / "new")
+    assert set(written.iterdir()) == before

@@ -81,7 +81,7 @@ def _coco(data: Dataset, images: Sequence[Path], folder: Path, scores: Scores) -
     }
     _write(folder / "annotations/instances_train.json", json.dumps(document))
 
-
+# %% ../../nbs/2_data/18_exports.ipynb #c07
 def _yolo(data: Dataset, images: Sequence[Path], folder: Path, scores: Scores) -> None:
     for sample, image in zip(data.samples, images):
         (width, height), rows = sample.size, []
@@ -97,7 +97,7 @@ def _yolo(data: Dataset, images: Sequence[Path], folder: Path, scores: Scores) -
     }
     _write(folder / "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
 
-# %% ../../nbs/2_data/18_exports.ipynb #c08
+# %% ../../nbs/2_data/18_exports.ipynb #c09
 def _element(tag: str, content: Any) -> ElementTree.Element:
     element = ElementTree.Element(tag)
     if isinstance(content, list):
@@ -135,7 +135,7 @@ def _voc(data: Dataset, images: Sequence[Path], folder: Path, scores: Scores) ->
 
 FORMATS = {"coco": (_coco, "images/train"), "yolo": (_yolo, "images/train"), "voc": (_voc, "JPEGImages")}
 
-# %% ../../nbs/2_data/18_exports.ipynb #c10
+# %% ../../nbs/2_data/18_exports.ipynb #c11
 def require_empty(folder: PathLike) -> None:
     if (path := Path(folder)).exists() and (not path.is_dir() or any(path.iterdir())):
         raise SimktError(f"{folder}: already exists and is not empty; choose a new folder")

@@ -57,7 +57,7 @@ def _yolo(folder: Path, request: Request) -> Source | None:
 def _voc(folder: Path, request: Request) -> Source | None:
     return read_voc(folder, request) if next(walk(folder, (".xml",)), None) else None
 
-
+# %% ../../nbs/2_data/12_formats.ipynb #c04
 def _files(reader: Reader, *patterns: str) -> Callable[[Path, Request], Source | None]:
     def read(folder: Path, request: Request) -> Source | None:
         files = by_split(_nearby(folder, *patterns), folder, request)
@@ -74,7 +74,7 @@ LAYOUTS = [
     _files(read_csv_boxes, "*.csv"),
 ]
 
-# %% ../../nbs/2_data/12_formats.ipynb #c04
+# %% ../../nbs/2_data/12_formats.ipynb #c05
 def _require(path: Path) -> None:
     if not path.exists():
         raise SimktError(f"{path}: no such file or folder")
@@ -99,7 +99,7 @@ def read_boxes(path: Path, request: Request) -> Source:
         return reader(path, request)
     raise SimktError(f"{path}: no boxes here; expected VOC XML, COCO JSON, a YOLO data.yaml or CSV")
 
-# %% ../../nbs/2_data/12_formats.ipynb #c06
+# %% ../../nbs/2_data/12_formats.ipynb #c07
 def holds_boxes(path: Path) -> bool:
     if path.is_dir():
         return any(

@@ -49,7 +49,7 @@ def _devkit(wnids: Mapping[str, str], lists: Mapping[str, list[str]]) -> dict[st
         files[f"det_lists/{split}.txt"] = "\n".join(lines)
     return {f"ILSVRC2013_devkit/data/{name}": content for name, content in files.items()}
 
-
+# %% ../../nbs/2_data/19_ilsvrc.ipynb #c06
 def write_miniature(folder: PathLike, data: Dataset, wnids: Mapping[str, str] | None = None) -> Path:
     """Write `data` in the layout of ILSVRC2013; without `wnids` its WordNet ids are made up."""
     wnids = {name: wnids[name] if wnids else f"n9{i:07d}" for i, name in enumerate(data.categories, 1)}

@@ -130,7 +130,7 @@ def _from_array(image: Any) -> Image.Image:
         raise SimktError(f"expected a path or one image, not {type(image).__name__} of shape {levels.shape}")
     return Image.fromarray(_eight_bit(levels))
 
-
+# %% ../../nbs/2_data/00_images.ipynb #c09
 def _rgb(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith(("I", "F")):
         picture = Image.fromarray(_eight_bit(np.asarray(picture)))
@@ -140,7 +140,7 @@ def _rgb(picture: Image.Image) -> Image.Image:
     picture.info = {}  # or the orientation would be applied again by whoever opens the result
     return picture
 
-# %% ../../nbs/2_data/00_images.ipynb #c10
+# %% ../../nbs/2_data/00_images.ipynb #c11
 def _source(image: ImageLike) -> PathLike | Image.Image:
     return image if isinstance(image, str | os.PathLike | Image.Image) else _from_array(image)
 
@@ -161,7 +161,7 @@ def image_size(image: ImageLike) -> tuple[int, int]:
     with _opened(_source(image)) as picture:
         return _header(picture).size
 
-# %% ../../nbs/2_data/00_images.ipynb #c17
+# %% ../../nbs/2_data/00_images.ipynb #c18
 def examine(path: Path) -> Header:
     """The header of an image that is known to decode; raises `ImageError` for any other."""
     with _opened(path) as picture:
@@ -175,7 +175,7 @@ def examine(path: Path) -> Header:
                 _rgb(picture)
         return header
 
-# %% ../../nbs/2_data/00_images.ipynb #c20
+# %% ../../nbs/2_data/00_images.ipynb #c21
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 

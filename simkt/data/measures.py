@@ -53,7 +53,7 @@ def _entries(
         for n, (i, k, (x, y, r, b), value) in enumerate(zip(*columns), 1)
     ]
 
-
+# %% ../../nbs/2_data/16_measures.ipynb #c07
 def coco_ap(
     detections: Sequence[Detections], truth: Dataset, names: Iterable[str] | None = None
 ) -> dict[str, float]:

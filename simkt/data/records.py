@@ -98,7 +98,7 @@ def number(value: Any) -> float:
 def flag(value: Any) -> bool:
     return str(value).strip().lower() in ("1", "1.0", "true", "yes")
 
-
+# %% ../../nbs/2_data/03_records.ipynb #c06
 @lru_cache(maxsize=1 << 16)
 def clean_name(name: str) -> str:
     """A name without stray spaces, or control codes that a terminal would obey."""
@@ -111,7 +111,7 @@ def name_key(name: str) -> str:
     """Equal for the spellings of one category."""
     return clean_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
 
-# %% ../../nbs/2_data/03_records.ipynb #c08
+# %% ../../nbs/2_data/03_records.ipynb #c09
 _SPLIT = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:\d{4})?")
 _STAND_INS = {"train": "trainval", "val": "test"}
 
@@ -125,7 +125,7 @@ def split_in(words: Iterable[str]) -> str | None:
     """The split that the first such word names."""
     return next((split_name(word) for word in words if _SPLIT.fullmatch(word.lower())), None)
 
-
+# %% ../../nbs/2_data/03_records.ipynb #c10
 @dataclass
 class Request:
     """What the user asked of the readers, and the problems that they met."""
@@ -159,7 +159,7 @@ class Request:
                 )
         return [available[name] for name in wanted]
 
-# %% ../../nbs/2_data/03_records.ipynb #c11
+# %% ../../nbs/2_data/03_records.ipynb #c13
 def _turn(box: Box, header: Header) -> Box:
     (width, height), (y1, x1, y2, x2) = header.size, box
     if header.orientation in (6, 7):
@@ -187,7 +187,7 @@ def _in_pixels(record: Record, header: Header, request: Request) -> list[Box]:
         request.note(record.origin, "resized image, boxes scaled with it", detail)
     return [(x1 * width / w, y1 * height / h, x2 * width / w, y2 * height / h) for x1, y1, x2, y2 in boxes]
 
-# %% ../../nbs/2_data/03_records.ipynb #c13
+# %% ../../nbs/2_data/03_records.ipynb #c15
 def settle(record: Record, header: Header, request: Request) -> list[Instance] | None:
     """A record's objects in displayed pixels, or `None` if the image should be left out."""
     (width, height), kept = header.size, dict[Instance, None]()

@@ -191,7 +191,7 @@ class Survey(NamedTuple):
     notes: list[str]  # decisions about names
     origins: dict[str, set[int]]  # for each category, the positions of the sources that use it
 
-
+# %% ../../nbs/2_data/13_sources.ipynb #c12
 def _merge(
     loaded: Mapping[str, list[Source]],
     complete_tags: bool,
@@ -230,7 +230,7 @@ def _merge(
     data = Dataset(samples, categories, _ids(sources, names, categories))
     return Survey(data, list(dict.fromkeys(request.problems)), notes, dict(origins))
 
-# %% ../../nbs/2_data/13_sources.ipynb #c12
+# %% ../../nbs/2_data/13_sources.ipynb #c13
 def survey(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -268,7 +268,7 @@ def survey(
         found.notes.append(f"{paths}: has no splits, so all of it was read.")
     return found
 
-# %% ../../nbs/2_data/13_sources.ipynb #c14
+# %% ../../nbs/2_data/13_sources.ipynb #c15
 def _announce(found: Survey, most: int = 5) -> None:
     kinds = defaultdict(list)
     for problem in found.problems:
@@ -281,7 +281,7 @@ def _announce(found: Survey, most: int = 5) -> None:
     for note in found.notes:
         notice(note)
 
-# %% ../../nbs/2_data/13_sources.ipynb #c15
+# %% ../../nbs/2_data/13_sources.ipynb #c16
 def read(
     boxes: Inputs = (),
     tags: Inputs = (),

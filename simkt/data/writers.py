@@ -47,7 +47,7 @@ def _write_csv(detections: Iterable[Detections], file: TextIO, ids: Mapping[str,
             rows.writerow([image, as_text(name), f"{score:.7g}", *(f"{corner:.2f}" for corner in box)])
     return total
 
-
+# %% ../../nbs/2_data/17_writers.ipynb #c06
 def _write_json(detections: Iterable[Detections], file: TextIO, ids: Mapping[str, int]) -> int:
     numbers, total = category_ids(list(ids), ids), 0
     file.write('{"info": {"description": "Detections by simkt"}, "licenses": [], "annotations": [')
@@ -75,7 +75,7 @@ def _write_json(detections: Iterable[Detections], file: TextIO, ids: Mapping[str
     )
     return total
 
-# %% ../../nbs/2_data/17_writers.ipynb #c06
+# %% ../../nbs/2_data/17_writers.ipynb #c07
 def write_detections(
     detections: Iterable[Detections], path: PathLike, ids: Mapping[str, int] | None = None
 ) -> int:

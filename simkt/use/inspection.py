@@ -23,6 +23,7 @@ from ..core.messages import SimktError
 from ..data.dataset import Dataset, Status
 from ..data.records import Problem, name_key
 from ..data.sources import Inputs, survey
+from .supervision import weak_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,7 +100,7 @@ def _table(data: Dataset) -> "pd.DataFrame":
     }
     return data.to_pandas().assign(**columns)
 
-
+# %% ../../nbs/6_use/20_inspection.ipynb #c12
 def _sections(found: "Inspection") -> dict[str, list[str]]:
     sections = {
         f"Too rare to learn well (under {FEW_IMAGES} images)": [
@@ -117,7 +118,7 @@ def _sections(found: "Inspection") -> dict[str, list[str]]:
     sections |= {f"Problem: {kind} ({len(lines)})": lines for kind, lines in kinds.items()}
     return {title: lines for title, lines in sections.items() if lines}
 
-# %% ../../nbs/6_use/20_inspection.ipynb #c12
+# %% ../../nbs/6_use/20_inspection.ipynb #c13
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspection:
     """A data set as `fit` would read it, and what is worth knowing first."""
@@ -154,13 +155,11 @@ class Inspection:
             parts.append(f"<details{' open' * (len(lines) <= 10)}>{summary}<ul>{items}</ul></details>")
         return "".join(parts)
 
-# %% ../../nbs/6_use/20_inspection.ipynb #c13
+# %% ../../nbs/6_use/20_inspection.ipynb #c14
 def inspect(boxes: Inputs = (), tags: Inputs = (), *, weak: Iterable[str] = (), **options: Any) -> Inspection:
     """Summarise data before training; `options` are those of `simkt.data.sources.read`."""
     data, problems, notes, origins = survey(boxes, tags, **options)
-    spelled = {name_key(name): name for name in data.categories}
-    wanted = weak.split(",") if isinstance(weak, str) else weak
-    data = data.withhold(spelled.get(name_key(name), name) for name in wanted)
+    data = data.withhold(weak_names(weak, data))
     counts = zip(data.categories, (data.status >= Status.PRESENT).sum(0).tolist())
     rare = {name: count for name, count in counts if count < FEW_IMAGES}
     return Inspection(data, problems, rare, synonyms(origins, notes), notes)
