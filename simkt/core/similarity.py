@@ -80,5 +80,5 @@ def inverse_distance(
 def confusion(
     probabilities: np.ndarray, shows: np.ndarray, weak: Sequence[str], strong: Sequence[str]
 ) -> Similarity:
-    """Eq. 2, from `(images, strong)` softmax outputs and which `(images, weak)` categories each image shows."""
+    """Eq. 2, from `(images, strong)` softmax outputs and the `(images, weak)` tags."""
     return Similarity(shows.T.astype(float) @ probabilities, tuple(weak), tuple(strong)).normalised()

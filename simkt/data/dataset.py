@@ -98,8 +98,8 @@ class Dataset:
 
     @cached_property
     def weak(self) -> tuple[str, ...]:
-        shown = (self.status >= Status.PRESENT).any(0)
-        return tuple(name for name, seen in zip(self.categories, shown) if seen and name not in self.strong)
+        shown = frozenset().union(*(sample.present for sample in self.samples)) - set(self.strong)
+        return tuple(name for name in self.categories if name in shown)
 
     def subset(self, rows: Iterable[int]) -> Self:
         return replace(self, samples=tuple(self.samples[row] for row in rows))
