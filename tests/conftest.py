@@ -12,7 +12,15 @@ from simkt.data.scenes import WEAK
 from simkt.use.cli import main
 from simkt.use.methods import DEFAULT, method_class
 
-QUICK = {"effort": 0.05, "sides": [128], "search": 96, "proposals": 60, "classifier_batch": 8, "regions": 32}
+QUICK = {
+    "effort": 0.05,
+    "preset": "fast",
+    "sides": [128],
+    "search": 96,
+    "proposals": 60,
+    "classifier_batch": 8,
+    "regions": 32,
+}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,9 +42,15 @@ def quick():
 
 
 @pytest.fixture(scope="session")
+def briefly(quick):
+    """The default method's quick settings, as options."""
+    return [f"--set={name}={value}" for name, value in quick().items()]
+
+
+@pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
     """A VOC folder of scenes."""
-    return simkt.draw_scenes(tmp_path_factory.mktemp("scenes"), train=24, val=8)
+    return simkt.draw_scenes(tmp_path_factory.mktemp("scenes"), train=36, val=8)
 
 
 @pytest.fixture(scope="session")

@@ -40,8 +40,8 @@ def test_inspect_tells_strong_from_weak(cli, drawn):
     assert sorted(row[0] for row in rows if row[1:2] == ["weak"]) == ["dog", "pear"]
 
 
-def test_fit_gives_the_model_that_python_gives(cli, drawn, model):
-    said = cli("fit", "--boxes", drawn, "--weak", ",".join(WEAK), "--set", "effort=0.05", "--out", "new/m")
+def test_fit_gives_the_model_that_python_gives(cli, drawn, model, briefly):
+    said = cli("fit", "--boxes", drawn, "--weak", ",".join(WEAK), *briefly, "--out", "new/m")
     assert "8 strong and 4 weak" in said.stdout and Path("new/m").read_bytes() == model.read_bytes()
 
 
@@ -64,7 +64,7 @@ def test_evaluate_scores_val_and_warns_of_training_images(cli, model, drawn):
     assert f"8 images): weak {weak}" in said and "COCO, weak: AP" in said and "in training" not in said
     assert f"weak mAP <b>{weak}</b>" in Path("report.html").read_text()
     assert (
-        "24 of the 32 test images were used in training"
+        "36 of the 44 test images were used in training"
         in cli("evaluate", model, "--boxes", drawn, "--split", "train,val").stdout
     )
 
@@ -94,7 +94,7 @@ def test_label_boxes_every_tag_and_nothing_else(cli, model, tag_folders, format)
     assert all(Path("moved", image).is_file() for image in review.image)
 
 
-def test_label_correct_and_fit_again(cli, model, drawn):
+def test_label_correct_and_fit_again(cli, model, drawn, briefly):
     cli("label", model, "--boxes", drawn, "--weak", ",".join(WEAK), "--out", "draft")
     file = Path("draft/annotations/instances_train.json")
     draft, truth = json.loads(file.read_text()), simkt.read(drawn)
@@ -104,15 +104,12 @@ def test_label_correct_and_fit_again(cli, model, drawn):
     next(box for box in draft["annotations"] if box["score"] < 1)["bbox"] = [10, 20, 30, 40]
     file.write_text(json.dumps(draft))
     assert [10, 20, 40, 60] in [box for one in simkt.read("draft").samples for box in one.boxes.tolist()]
-    assert (
-        "12 strong and 0 weak"
-        in cli("fit", "--boxes", "draft", "--set", "effort=0.05", "--out", "second").stdout
-    )
-    assert simkt.load("second").evaluate(drawn, split="train").overlap == 24
+    assert "12 strong and 0 weak" in cli("fit", "--boxes", "draft", *briefly, "--out", "second").stdout
+    assert simkt.load("second").evaluate(drawn, split="train").overlap == 36
 
 
-def test_demo_leaves_a_table_pictures_and_a_model(cli):
-    said = cli("demo", "--size", 24, "--set", "effort=0.05").stdout
+def test_demo_leaves_a_table_pictures_and_a_model(cli, briefly):
+    said = cli("demo", "--size", 36, *briefly).stdout
     table = pd.read_csv("simkt-demo/results.csv", index_col=0)
     printed = float(said.partition("images): weak ")[2].partition(",")[0])
     assert "synthetic" in said and printed == pytest.approx(table.AP[table.kind == "weak"].mean(), abs=0.11)

@@ -26,9 +26,9 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def fit_words(drawn):
+def fit_words(drawn, briefly):
     """The command line that made the `model` fixture, without its `--out`."""
-    return ["fit", "--boxes", str(drawn), "--weak", ",".join(WEAK), "--set", "effort=0.05"]
+    return ["fit", "--boxes", str(drawn), "--weak", ",".join(WEAK), *briefly]
 
 
 def start(*words, before=""):
@@ -128,7 +128,7 @@ class Page(HTMLParser):
         self.texts.add(data)
 
 
-def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, drawn):
+def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, drawn, briefly):
     names = {
         "dog": '"><script>x</script>',
         "pear": "=1+1",
@@ -146,7 +146,7 @@ def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, d
 
     before, data = snapshot(), ["--boxes", mine, *(f"--rename={old}={new}" for old, new in names.items())]
     weak = [f"--weak={names[old]}" for old in ("dog", "pear", "truck")]
-    assert "train_00001.jpg" in cli("fit", *data, *weak, "--set", "effort=0.05", "--out", "a/b/model").stderr
+    assert "train_00001.jpg" in cli("fit", *data, *weak, *briefly, "--out", "a/b/model").stderr
     cli("evaluate", "a/b/model", *data, "--split", "train", "--report", "a/b/report.html")
     cli(
         "detect",

@@ -41,7 +41,7 @@ def test_format_1_is_read_and_written_as_documented(tmp_path):
 def test_a_model_records_its_categories_settings_and_backbone_but_no_path(model, drawn):
     state = read_header(model)["state"]
     assert "dog" in state["categories"] and state["settings"]["backbone"] and state["revision"]
-    assert len(read_model(model).training_images) == 24 and drawn.name.encode() not in model.read_bytes()
+    assert len(read_model(model).training_images) == 36 and drawn.name.encode() not in model.read_bytes()
 
 
 @pytest.mark.parametrize(
