@@ -9,12 +9,11 @@ __all__ = ['fit']
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .detector import Detector, image_keys
-
 from ..core.files import PathLike
 from ..core.messages import SimktError
 from ..data.dataset import Dataset
 from ..data.sources import Inputs
+from .detector import Detector, image_keys
 from .methods import DEFAULT, METHODS, method_class, method_settings, require_known
 from .outputs import check_model_file
 from .supervision import Names, Reading, paths_in, supervision

@@ -63,8 +63,8 @@ device_option = option("--device", help="cpu, cuda, cuda:1, ... [default: cuda i
 model_argument = click.argument("model", type=PATH)
 
 
-def out_option(metavar: str, help: str, **more: Any) -> Decorator:
-    return option("--out", type=PATH, metavar=metavar, help=help, **{"required": True} | more)
+def out_option(metavar: str, help: str, required: bool = True, **more: Any) -> Decorator:
+    return option("--out", type=PATH, metavar=metavar, help=help, required=required, **more)
 
 # %% ../../nbs/6_use/30_options.ipynb #c05
 method_options = together(
