@@ -12,12 +12,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from simkt.use.benchmark import benchmark as benchmark
-    from simkt.use.cache import cache as cache
-    from simkt.use.demo import demo as demo
-    from simkt.use.detector import Detector as Detector
-    from simkt.use.detector import load as load
-
     from simkt.core.detections import Detections as Detections
     from simkt.core.messages import SimktError as SimktError
     from simkt.core.similarity import Similarity as Similarity
@@ -25,6 +19,11 @@ if TYPE_CHECKING:
     from simkt.data.manifest import fetch as fetch
     from simkt.data.scenes import draw_scenes as draw_scenes
     from simkt.data.sources import read as read
+    from simkt.use.benchmark import benchmark as benchmark
+    from simkt.use.cache import cache as cache
+    from simkt.use.demo import demo as demo
+    from simkt.use.detector import Detector as Detector
+    from simkt.use.detector import load as load
     from simkt.use.fit import fit as fit
     from simkt.use.inspection import inspect as inspect
     from simkt.use.reproduce import reproduce as reproduce
