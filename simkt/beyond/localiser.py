@@ -12,8 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .lessons import centres
-from ..vision.dino import mirror
+from ..vision.dino import mirror, places
 from ..vision.patches import Patches
 
 PLANES, WIDTH = 6, 32
@@ -102,7 +101,7 @@ def blank_localiser(sample: Patches, cues: bool = True, tokens: bool = True) -> 
 
 def boxes_at(out: Tensor, h: int, w: int) -> Tensor:
     """The `(n, h * w, 4)` boxes that the localiser's output stands for."""
-    reach, middle = out[..., :4].clamp(max=5.5).exp(), centres(h, w, out.device)
+    reach, middle = out[..., :4].clamp(max=5.5).exp(), places(h, w, out.device) + 0.5
     return torch.cat([middle - reach[..., :2], middle + reach[..., 2:]], -1)
 
 

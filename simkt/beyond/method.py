@@ -99,7 +99,9 @@ class Heads(nn.ModuleList):
                 parts.append((boxes, scores, labels + first))
             first += count
         boxes, scores, labels = (torch.cat(part) for part in zip(*parts))
-        shares = boxes.unflatten(1, (2, 2)) / torch.tensor(patches.tokens.shape[1::-1], device=boxes.device)
+        shares = boxes.unflatten(1, (2, 2)) / torch.tensor(
+            [patches.tokens.shape[1], patches.tokens.shape[0]], device=boxes.device
+        )
         return (shares.clamp(0, 1) * size).flatten(1), scores, labels
 
 # %% ../../nbs/5_beyond/14_method.ipynb #c06

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RELEASES', 'PATCH', 'HEAD', 'MEAN', 'STD', 'NEIGHBOUR_LAYERS', 'ATTENTION_LAYERS', 'Release', 'Dense', 'Norm',
-           'Block', 'mirror', 'Dino', 'load_dino']
+           'Block', 'places', 'mirror', 'Dino', 'load_dino']
 
 # %% ../../nbs/3_vision/10_dino.ipynb #c02
 from functools import cache
@@ -96,10 +96,15 @@ def _neighbours(tokens: Tensor) -> Tensor:
     return torch.stack(sides, -1)
 
 
+def places(h: int, w: int, device: torch.device | None = None) -> Tensor:
+    """The `(h * w, 2)` column and row of each patch."""
+    rows, columns = torch.arange(h, device=device), torch.arange(w, device=device)
+    return torch.stack([columns.expand(h, w), rows[:, None].expand(h, w)], -1).flatten(0, 1)
+
+
 def _gaze(attention: Tensor, h: int, w: int) -> Tensor:
     """`(batch, h, w, 4, heads)`: offset along x and y, then the logarithm of the spread along each."""
-    patch, line = torch.arange(h * w, device=attention.device), torch.arange(w + h, device=attention.device)
-    place = torch.stack([patch % w, patch // w], 1)
+    place, line = places(h, w, attention.device), torch.arange(w + h, device=attention.device)
     on_line = (place[:, :1] == line) | (place[:, 1:] + w == line)
     per_line = (attention @ F.pad(on_line.to(attention.dtype), (0, 0, 1, 0)))[:, :, 1:].float()
     axis = torch.stack([line < w, line >= w], 1).float()
@@ -124,14 +129,14 @@ class Dino(nn.Module):
     def __init__(self, weights: Tensors, dtype: torch.dtype) -> None:
         super().__init__()
         kernel, bias = (weights[f"embeddings.patch_embeddings.projection.{p}"] for p in ("weight", "bias"))
-        kernel, places = (
+        kernel, table = (
             kernel.permute(0, 2, 3, 1) / torch.tensor(STD),
             weights["embeddings.position_embeddings"],
         )
         self.embed = Dense(kernel.flatten(1), bias, torch.ones(1), dtype)
         self.mean = nn.Buffer(torch.tensor(MEAN))
-        self.summary = nn.Buffer(weights["embeddings.cls_token"] + places[:, :1])
-        self.places = nn.Buffer(places[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2))
+        self.summary = nn.Buffer(weights["embeddings.cls_token"] + table[:, :1])
+        self.table = nn.Buffer(table[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2))
         self.blocks = nn.ModuleList(Block(weights, f"encoder.layer.{i}.", dtype) for i in range(12))
         self.norm, self.width = Norm(weights, "layernorm"), len(bias)
         self.cues = 4 * (len(NEIGHBOUR_LAYERS) + len(ATTENTION_LAYERS) * self.width // HEAD)
@@ -139,8 +144,8 @@ class Dino(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         n, h, w = pixels.shape[0], pixels.shape[1] // PATCH, pixels.shape[2] // PATCH
         patches = pixels.reshape(n, h, PATCH, w, PATCH, 3).transpose(2, 3) / 255 - self.mean
-        places = F.interpolate(self.places, (h, w), mode="bicubic").flatten(2).mT
-        x = torch.cat([self.summary.expand(n, -1, -1), self.embed(patches.reshape(n, h * w, -1)) + places], 1)
+        where = F.interpolate(self.table, (h, w), mode="bicubic").flatten(2).mT
+        x = torch.cat([self.summary.expand(n, -1, -1), self.embed(patches.reshape(n, h * w, -1)) + where], 1)
         near, gaze = [], []
         for i, block in enumerate(self.blocks):
             x, attention = block(x)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_DOUBLINGS', 'OBJECT_PATCHES', 'ENLARGEMENT', 'ASPECT_STEP', 'SHORTEST_SIDE', 'TILE', 'OVERLAP', 'doublings_for',
-           'grid_shape', 'tiled']
+           'grid_shape', 'cut', 'stitch', 'tiled']
 
 # %% ../../nbs/3_vision/11_grid.ipynb #c02
 import math
@@ -17,7 +17,7 @@ from ..core.boxes import area
 from ..data.dataset import Dataset
 from .dino import PATCH, Dino
 
-MOST_DOUBLINGS, OBJECT_PATCHES, ENLARGEMENT = 4, 4.0, 1.25
+MOST_DOUBLINGS, OBJECT_PATCHES, ENLARGEMENT = 4, 4.0, 1.2
 ASPECT_STEP, SHORTEST_SIDE = 4 / 3, 4
 TILE, OVERLAP = 48, 8  # in patches
 
@@ -45,7 +45,7 @@ def grid_shape(size: Tensor, base: int, doublings: int) -> Tensor:
     return torch.minimum(sides, patches / SHORTEST_SIDE).clamp(min=SHORTEST_SIDE).long()
 
 # %% ../../nbs/3_vision/11_grid.ipynb #c05
-def _cut(n: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def _spans(n: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For a side of `n` patches: each tile's `(tiles, length)` positions, and where each position is kept."""
     tiles = torch.sym_max(1, (n + TILE - 2 * OVERLAP - 1) // (TILE - OVERLAP))
     length = (n + OVERLAP * (tiles - 1) + tiles - 1) // tiles
@@ -54,30 +54,31 @@ def _cut(n: int, device: torch.device) -> tuple[Tensor, Tensor]:
     tile = (position[:, None] >= starts[None] + OVERLAP // 2).sum(1).clamp(min=1) - 1
     return starts[:, None] + torch.arange(length, device=device), tile * length + position - starts[tile]
 
-
-def tiled(dino: Dino, pixels: Tensor) -> tuple[Tensor, Tensor]:
-    """The result of `dino(pixels)`, at a cost that is linear in the number of patches."""
+# %% ../../nbs/3_vision/11_grid.ipynb #c06
+def cut(pixels: Tensor) -> Tensor:
+    """From `(n, 14h, 14w, 3)` pixels to `(n, down, across, height, width, 3)` tiles."""
     n, h, w = pixels.shape[0], pixels.shape[1] // PATCH, pixels.shape[2] // PATCH
-    (rows, kept_rows), (columns, kept_columns) = _cut(h, pixels.device), _cut(w, pixels.device)
-    (down, high), (across, wide) = rows.shape, columns.shape
-    cut = (
+    rows, columns = _spans(h, pixels.device)[0], _spans(w, pixels.device)[0]
+    picked = (
         pixels.reshape(n, h, PATCH, w, PATCH * 3)
         .index_select(1, rows.flatten())
         .index_select(3, columns.flatten())
     )
-    tiles = cut.reshape(n, down, high * PATCH, across, wide * PATCH, 3).transpose(2, 3).flatten(0, 2)
-    one_by_one = (
-        pixels.is_cpu and not torch.compiler.is_compiling()
-    )  # keeps attention in the processor's cache
-    parts = [dino(tile) for tile in (tiles.split(1) if one_by_one else [tiles])]
+    return picked.reshape(n, rows.shape[0], rows.shape[1] * PATCH, columns.shape[0], -1, 3).transpose(2, 3)
 
-    def stitch(part: Tensor) -> Tensor:
-        whole = (
-            part.reshape(n, down, across, high, wide, -1)
-            .transpose(2, 3)
-            .reshape(n, down * high, across * wide, -1)
-        )
-        return whole.index_select(1, kept_rows).index_select(2, kept_columns)
 
-    tokens, cues = (stitch(torch.cat(part)) for part in zip(*parts))
+def stitch(tiles: Tensor, h: int, w: int) -> Tensor:
+    """From `(n, down, across, rows, columns, channels)` features to an `(n, h, w, channels)` grid."""
+    whole = tiles.transpose(2, 3).flatten(3, 4).flatten(1, 2)
+    return whole.index_select(1, _spans(h, tiles.device)[1]).index_select(2, _spans(w, tiles.device)[1])
+
+
+def tiled(dino: Dino, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """The result of `dino(pixels)`, at a cost that is linear in the number of patches."""
+    h, w = pixels.shape[1] // PATCH, pixels.shape[2] // PATCH
+    if max(h, w) <= TILE:
+        return dino(pixels)
+    tiles = cut(pixels)
+    parts = map(dino, tiles.flatten(0, 2).split(1 if pixels.is_cpu else 16))  # one fits a processor's cache
+    tokens, cues = (stitch(torch.cat(part).unflatten(0, tiles.shape[:3]), h, w) for part in zip(*parts))
     return tokens, cues
