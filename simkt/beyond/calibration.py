@@ -54,4 +54,4 @@ def calibrate(
     counts = known & np.isin(found.labels, true[1]) & (outcome != IGNORED) & (found.scores > 0.02)
     scores = found.scores[counts].astype(float).clip(max=1 - 1e-6)
     slope, offset = platt(np.log(scores / (1 - scores)), outcome[counts] == HIT)
-    head.calibration = head.calibration * slope + head.calibration.new_tensor([0, offset])
+    head.calibration.mul_(slope).add_(head.calibration.new_tensor([0, offset]))

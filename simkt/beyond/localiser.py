@@ -93,9 +93,9 @@ class Localiser(nn.Module):
 def blank_localiser(sample: Patches, cues: bool = True, tokens: bool = True) -> Localiser:
     """An untrained localiser, scaled for features like `sample`, that may see their cues and tokens."""
     localiser = Localiser(sample.tokens.shape[1], sample.cues.shape[1]).to(sample.cues.device)
-    localiser.cue_mean = sample.cues.mean(0) * (localiser.sign > 0)
-    localiser.cue_scale = cues / sample.cues.std(0).clamp(min=0.01)
-    localiser.token_scale *= tokens
+    localiser.cue_mean.copy_(sample.cues.mean(0) * (localiser.sign > 0))
+    localiser.cue_scale.copy_(cues / sample.cues.std(0).clamp(min=0.01))
+    localiser.token_scale.mul_(tokens)
     return localiser
 
 

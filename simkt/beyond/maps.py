@@ -36,7 +36,8 @@ class Maps(nn.Module):
 def blank_maps(lessons: Lessons) -> Maps:
     tokens = lessons.sample().tokens
     maps = Maps(lessons.categories, tokens.shape[1]).to(tokens.device)
-    maps.mean, maps.deviation = tokens.mean(0), tokens.std(0).clamp(min=0.01)
+    maps.mean.copy_(tokens.mean(0))
+    maps.deviation.copy_(tokens.std(0).clamp(min=0.01))
     return maps
 
 

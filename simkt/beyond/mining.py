@@ -110,7 +110,8 @@ def mine(
     lessons: Lessons, maps: Maps, localiser: Localiser, runtime: Runtime, extents: bool = True
 ) -> list[Target]:
     """Boxes for every tag of the training images."""
-    by_shape, by_category, mined = defaultdict(list), defaultdict(list), []
+    by_shape: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    by_category, mined = defaultdict(list), []
     for row in lessons.rows:
         by_shape[lessons.shapes[row]] += [
             (row, int(c)) for c in np.flatnonzero(lessons.status[row] == Status.PRESENT)

@@ -24,7 +24,7 @@ from .localiser import Localiser, blank_localiser
 from .mining import TIGHT_MAPS, mine, tightness
 from .missing_tags import maps_from_partial_tags
 from .teaching import teach
-from .transfer import transferred, visual_similarity
+from .transfer import donors, transferred, visual_similarity
 from ..core.messages import SimktError
 from ..core.similarity import Similarity
 from ..vision.dino import RELEASES
@@ -82,8 +82,9 @@ def fit_head(
     map_steps = settings.steps(len(lessons.rows) / 4, 150 if prior else 400, 4000)
     tag_maps, likely = maps_from_partial_tags(lessons, map_steps, runtime, settings.suspects)
     maps, extents = tag_maps, settings.extents and tightness(lessons, tag_maps) > TIGHT_MAPS
-    if lessons.given and settings.transfer:
+    if donors(lessons).any():
         similarity = visual_similarity(lessons, tag_maps, held, names)
+    if similarity and settings.transfer:
         strong_maps = maps_from_boxes(lessons, lessons.given, tag_maps, likely, map_steps, runtime)
         maps = transferred(tag_maps, strong_maps, similarity, names)
     with runtime.seeded():
@@ -108,7 +109,7 @@ def fit_head(
         teach(localiser, lessons, targets, [maps, maps, tag_maps], steps, runtime)
     head = Head(maps, localiser)
     if prior:
-        head.calibration = prior.calibration.clone()
+        head.calibration.copy_(prior.calibration)
     calibrate(head, lessons, held, held_boxes, runtime)
     return head, similarity
 

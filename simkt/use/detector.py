@@ -61,7 +61,7 @@ class _Trained:
 
     @property
     def similarity(self) -> Similarity | None:
-        """How much each weak category took from each strong one."""
+        """How similar each weak category is to each strong one: its donors, if the method transfers."""
         return self.method.similarity
 
     def save(self, path: PathLike) -> Path:

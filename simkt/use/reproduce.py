@@ -88,7 +88,14 @@ def _execute(notebook: Path, target: Path, values: dict[str, Any]) -> None:
     import papermill
 
     try:
-        papermill.execute_notebook(notebook, target, values, progress_bar=False, stderr_file=sys.stderr)
+        papermill.execute_notebook(
+            notebook,
+            target,
+            values,
+            progress_bar=False,
+            stderr_file=sys.stderr,
+            extra_arguments=["--log-level=ERROR"],
+        )
     except papermill.PapermillExecutionError as error:
         if error.ename in ("SimktError", "Unavailable", "ImageError"):
             raise SimktError(error.evalue) from error

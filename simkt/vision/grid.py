@@ -47,9 +47,10 @@ def grid_shape(size: Tensor, base: int, doublings: int) -> Tensor:
 # %% ../../nbs/3_vision/11_grid.ipynb #c05
 def _spans(n: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For a side of `n` patches: each tile's `(tiles, length)` positions, and where each position is kept."""
-    tiles = torch.sym_max(1, (n + TILE - 2 * OVERLAP - 1) // (TILE - OVERLAP))
+    tiles: int = torch.sym_max(1, (n + TILE - 2 * OVERLAP - 1) // (TILE - OVERLAP))
     length = (n + OVERLAP * (tiles - 1) + tiles - 1) // tiles
-    starts = torch.arange(tiles, device=device) * (n - length) // torch.sym_max(tiles - 1, 1)
+    gaps: int = torch.sym_max(tiles - 1, 1)
+    starts = torch.arange(tiles, device=device) * (n - length) // gaps
     position = torch.arange(n, device=device)
     tile = (position[:, None] >= starts[None] + OVERLAP // 2).sum(1).clamp(min=1) - 1
     return starts[:, None] + torch.arange(length, device=device), tile * length + position - starts[tile]
