@@ -53,6 +53,7 @@ def _image_batch(
 def adapt(network: Network, album: Album, settings: Settings, name: str) -> None:
     """Fine-tune a classifier into a detector of the strong categories."""
     members, layers = boxed_rows(album.data), [network.background] + [network.built_in] * settings.built_in
+    layers += [network.fc8] * (settings.optimiser == "sgd")
 
     def draw(rng: np.random.Generator) -> list[tuple[int, np.random.Generator]]:
         return list(

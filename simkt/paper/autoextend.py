@@ -29,7 +29,7 @@ def _sum_by(values: Tensor, groups: Tensor) -> Tensor:
     members = groups[:, None].expand_as(values)
     return values.new_zeros(int(groups.max()) + 1, values.shape[1]).scatter_add_(0, members, values)
 
-
+# %% ../../nbs/4_paper/09_autoextend.ipynb #c03
 def _shares(free: Tensor, groups: Tensor) -> Tensor:
     """Numbers that sum to one within each group; all zeros give equal shares."""
     return free + ((1 - _sum_by(free, groups)) / groups.bincount()[:, None]).index_select(0, groups)
@@ -55,7 +55,7 @@ def objective(
     ]
     return torch.stack(errors).sum(), synsets
 
-# %% ../../nbs/4_paper/09_autoextend.ipynb #c06
+# %% ../../nbs/4_paper/09_autoextend.ipynb #c07
 def extend(words: Tensor, lexicon: Lexicon, tolerance: float = 0.01) -> Tensor:
     """The synsets' vectors."""
     blocks = []
@@ -74,7 +74,7 @@ def extend(words: Tensor, lexicon: Lexicon, tolerance: float = 0.01) -> Tensor:
         blocks.append(synsets.detach())
     return torch.cat(blocks, 1)
 
-# %% ../../nbs/4_paper/09_autoextend.ipynb #c10
+# %% ../../nbs/4_paper/09_autoextend.ipynb #c11
 def _train_on_nouns(vectors: WordVectors) -> Tensors:
     notice("training AutoExtend on WordNet's nouns; this is done once")
     words: dict[str, int] = {}

@@ -77,7 +77,7 @@ def _ranked(result: Evaluation, name: str, right: bool) -> Iterator[tuple[int, D
 
 
 def examples(study: Study, right: bool) -> Image.Image:
-    """Figure 4, or Figure 5 with the true object in white."""
+    """Figure 4, or Figure 5 with the true object in black."""
     result = study.evaluate(transferred(study, "mixture").row())
 
     def pictures(name: str) -> Iterator[Image.Image]:
@@ -93,7 +93,7 @@ def examples(study: Study, right: bool) -> Image.Image:
                     [name, *(one.name for one in others)],
                 )
                 yield draw(
-                    load_image(truth.path), boxes, names, colours=["green" if right else "red", "white"]
+                    load_image(truth.path), boxes, names, colours=["green" if right else "red", "black"]
                 )
 
     return _in_turn([pictures(name) for name in result.names("weak")])

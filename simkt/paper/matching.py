@@ -20,7 +20,7 @@ class Matches(NamedTuple):
     labels: np.ndarray  # that box's category,
     overlap: np.ndarray  # and by how much
 
-
+# %% ../../nbs/4_paper/03_matching.ipynb #c03
 def boxed_rows(data: Dataset) -> list[np.ndarray]:
     """For each category, the images in which one of its objects has a box."""
     rows: list[list[int]] = [[] for _ in data.categories]

@@ -127,7 +127,7 @@ def _state(detector: PaperDetector) -> tuple[Tensors, dict[str, Any]]:
         "similarity": detector.similarity and detector.similarity.to_json(),
     }
 
-
+# %% ../../nbs/4_paper/17_method.ipynb #c07
 def _restored(tensors: Tensors, metadata: dict[str, Any], runtime: Runtime) -> tuple[Any, ...]:
     settings = Settings(**metadata["settings"] | {"sides": tuple(metadata["settings"]["sides"])})
     check(settings)

@@ -26,7 +26,7 @@ from ..vision.regions import Picture, Regions
 from ..vision.runtime import Runtime
 from ..vision.store import Tensors, file_key, key
 from ..vision.token_regions import TokenRegions, token_backbone
-from ..vision.training import cosine, drops, train
+from ..vision.training import Schedule, cosine, drops, train
 
 T = TypeVar("T")
 
@@ -119,13 +119,13 @@ class Album:
             pass
         wait_for_all()
 
-
+# %% ../../nbs/4_paper/01_network.ipynb #c08
 def balanced(members: Iterable[np.ndarray], count: int, rng: Generator) -> list[tuple[int, int]]:
     """Draw `count` pairs of a category and one of its rows, given each category's rows."""
     filled = [(category, rows) for category, rows in enumerate(members) if len(rows)]
     return [(filled[i][0], int(rng.choice(filled[i][1]))) for i in rng.integers(len(filled), size=count)]
 
-# %% ../../nbs/4_paper/01_network.ipynb #c10
+# %% ../../nbs/4_paper/01_network.ipynb #c11
 def steps_for(most: int, images: int, batch: int, settings: Settings) -> int:
     return max(1, round(settings.effort * min(most, max(60, 20 * images / batch))))
 
@@ -139,7 +139,22 @@ class Course(NamedTuple):
     rate: float
     layers: list[nn.Linear]  # those that are new
 
-# %% ../../nbs/4_paper/01_network.ipynb #c11
+# %% ../../nbs/4_paper/01_network.ipynb #c12
+def _optimiser(
+    network: Network, course: Course, settings: Settings
+) -> tuple[torch.optim.Optimizer, Schedule]:
+    old = [network.backbone] + [network.fc8] * (network.fc8 not in course.layers)
+    kept, new = (
+        [p for part in parts for p in part.parameters() if p.requires_grad] for parts in (old, course.layers)
+    )
+    groups = [{"params": kept, "lr": course.rate}, {"params": new, "lr": 10 * course.rate}]
+    if settings.optimiser == "adam":
+        return torch.optim.Adam(groups, fused=True), cosine
+    return torch.optim.SGD(groups, momentum=0.9, weight_decay=5e-4), drops(
+        0.4, 0.8
+    ) if settings.crops else drops(0.75)
+
+# %% ../../nbs/4_paper/01_network.ipynb #c13
 def fine_tune(
     network: Network,
     course: Course,
@@ -148,25 +163,16 @@ def fine_tune(
     settings: Settings,
 ) -> None:
     """At each step, `draw` a batch and take the mean of `loss_of`, which sums over this process's share."""
-    runtime, old = (
-        network.regions.runtime,
-        [network.backbone] + [network.fc8] * (network.fc8 not in course.layers),
-    )
-    shared, last = (
-        [p for part in parts for p in part.parameters() if p.requires_grad] for parts in (old, course.layers)
-    )
-    groups = [{"params": shared, "lr": course.rate}, {"params": last, "lr": 10 * course.rate}]
-    optimiser: torch.optim.Optimizer
-    if settings.optimiser == "sgd":
-        optimiser = torch.optim.SGD(groups, momentum=0.9, weight_decay=5e-4)
-        schedule = drops(0.4, 0.8) if settings.crops else drops(0.75)
-    else:
-        optimiser, schedule = torch.optim.Adam(groups, fused=True), cosine
+    runtime, (optimiser, schedule) = network.regions.runtime, _optimiser(network, course, settings)
 
     def step_loss(step: int) -> Tensor:
         torch.manual_seed(int(key(runtime.seed, course.label, step, position()[0])[:15], 16))  # for dropout
         batch = draw(np.random.default_rng([runtime.seed, step]))
-        return loss_of(mine) * position()[1] / len(batch) if (mine := share(batch)) else 0 * last[0].sum()
+        return (
+            loss_of(mine) * position()[1] / len(batch)
+            if (mine := share(batch))
+            else 0 * network.fc8.bias.sum()
+        )
 
     with runtime.seeded():
         network.train()

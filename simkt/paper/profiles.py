@@ -6,20 +6,15 @@
 __all__ = ['TINY', 'PROFILES', 'PROTOCOLS', 'Profile', 'Protocol', 'Lab', 'provenance']
 
 # %% ../../nbs/4_paper/19_profiles.ipynb #c02
-import os
-import platform
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
-from .. import __version__
 from ..core.ap import Rule
 from ..core.files import cache_folder
 from ..core.messages import SimktError
@@ -32,7 +27,7 @@ from .network import Album
 from .senses import has_wordnet
 from .settings import Settings, check
 from .study import Study
-from ..vision.runtime import Runtime, choose_device
+from ..vision.runtime import Runtime, choose_device, environment
 from ..vision.store import data_key, key
 
 # %% ../../nbs/4_paper/19_profiles.ipynb #c03
@@ -172,13 +167,11 @@ class Lab:
 # %% ../../nbs/4_paper/19_profiles.ipynb #c08
 def _settings(lab: Lab, backbone: str, form: str) -> Settings:
     chosen = PROFILES[lab.profile].settings[form] | dict(lab.settings)
-    return Settings(
-        **{"backbone": backbone, "vectors": lab.vectors, "regression": "none", "scores": "softmax"} | chosen
-    )
+    return Settings(backbone=backbone, vectors=lab.vectors, regression="none", scores="softmax", **chosen)
 
 
 def _check(lab: Lab) -> None:
-    named = [("profile", lab.profile, PROFILES), ("dataset", lab.dataset or "scenes", PROTOCOLS)]
+    named = [("profile", lab.profile, list(PROFILES)), ("dataset", lab.dataset or "scenes", list(PROTOCOLS))]
     if not isinstance(lab.settings, Mapping) or not isinstance(lab.seed, int) or lab.seed < 0:
         raise SimktError('seed must be a whole number from 0, and settings a mapping such as {"effort": 0.5}')
     known = {one.name for one in fields(Settings)} - {
@@ -191,6 +184,10 @@ def _check(lab: Lab) -> None:
     for kind, name, choices in named + [("setting", name, sorted(known)) for name in lab.settings]:
         if name not in choices:
             raise SimktError(f"unknown {kind} {name!r}; choose from {', '.join(choices)}")
+    for name, value in lab.settings.items():
+        wanted = type(getattr(Settings(), name))
+        if not isinstance(value, {float: int | float, tuple: list | tuple}.get(wanted, wanted)):
+            raise SimktError(f"setting {name!r} must be like {getattr(Settings(), name)!r}, not {value!r}")
     for backbone in lab.backbones_for("main"):
         check(_settings(lab, backbone, "main"))
     if lab.vectors and not Path(lab.vectors).is_file():
@@ -200,7 +197,7 @@ def _check(lab: Lab) -> None:
             "the paper profile needs CUDA; to run it on this processor all the same, say --device cpu"
         )
 
-
+# %% ../../nbs/4_paper/19_profiles.ipynb #c09
 def _albums(lab: Lab) -> tuple[Album, Album, Mapping[str, str]]:
     dataset, senses = lab.dataset or PROFILES[lab.profile].dataset, lab.protocol.senses
     folder = lab.data or (
@@ -221,7 +218,7 @@ def _scored(test: Dataset, least: int) -> Dataset:
     boxes = Counter(one.name for sample in test.samples for one in sample.instances if not one.crowd)
     return replace(test, categories=tuple(name for name in test.categories if boxes[name] >= least))
 
-# %% ../../nbs/4_paper/19_profiles.ipynb #c09
+# %% ../../nbs/4_paper/19_profiles.ipynb #c10
 def _study(lab: Lab, backbone: str, form: str, split: int) -> Study:
     train, test, senses = lab.albums
     names, settings = train.data.categories, _settings(lab, backbone, form)
@@ -244,15 +241,4 @@ def provenance(lab: Lab) -> dict[str, Any]:
         "parameters": {one.name: getattr(lab, one.name) for one in fields(lab) if one.init},
         "data": {name: {"images": len(a.data), "hash": data_key(a.data, a.keys)} for name, a in albums},
         "studies": [{"weak": s.weak, "test images": len(s.test.data), **asdict(s.settings)} for s in studies],
-        "versions": {"simkt": __version__}
-        | {name: version(name) for name in ("torch", "torchvision", "numpy")},
-        "hardware": {
-            "device": torch.cuda.get_device_name(device)
-            if device.type == "cuda"
-            else torch.backends.cpu.get_cpu_capability(),
-            "precision": str(Runtime(device).dtype),
-            "system": platform.platform(),
-            "cores": os.cpu_count(),
-            "threads": torch.get_num_threads(),
-        },
-    }
+    } | environment(device)

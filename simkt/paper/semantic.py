@@ -26,7 +26,7 @@ from ..vision.store import Store, key
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
-
+# %% ../../nbs/4_paper/10_semantic.ipynb #c03
 @torch.no_grad()
 def encode(meanings: Sequence[Meaning]) -> np.ndarray:
     """One unit vector per category: the mean over the tokens of its terms and definition."""
@@ -50,7 +50,7 @@ def encode(meanings: Sequence[Meaning]) -> np.ndarray:
     tokens = (torch.tensor([tokeniser.encode(text).ids]) for text in texts)
     return unit(torch.stack([model(ids).last_hidden_state[0].mean(0) for ids in tokens]).numpy())
 
-# %% ../../nbs/4_paper/10_semantic.ipynb #c03
+# %% ../../nbs/4_paper/10_semantic.ipynb #c04
 @dataclass(frozen=True)
 class Semantics:
     """The categories' meanings, and the similarities that follow from them."""
@@ -84,7 +84,7 @@ class Semantics:
         weak_vectors, strong_vectors = self.vectors(measure, weak, strong)
         return inverse_distance(weak_vectors, strong_vectors, weak, strong)
 
-# %% ../../nbs/4_paper/10_semantic.ipynb #c04
+# %% ../../nbs/4_paper/10_semantic.ipynb #c05
 SOURCES = {"autoextend": "AutoExtend synset vectors", "naive": "summed word vectors", "encoder": ENCODER}
 
 
@@ -118,7 +118,7 @@ def _best_source(semantics: Semantics) -> str:
     notice(f"semantic similarity from {SOURCES[source]}{reason}")
     return source
 
-# %% ../../nbs/4_paper/10_semantic.ipynb #c05
+# %% ../../nbs/4_paper/10_semantic.ipynb #c06
 def _by_wordnet(
     meanings: Sequence[Meaning], measure: str, weak: Sequence[str], strong: Sequence[str]
 ) -> Similarity:

@@ -56,7 +56,7 @@ def _labels(name: str) -> list[str]:
     words = " ".join(re.sub(r"\(.*?\)", " ", name).replace("_", " ").split())
     return (words or name).split(" or ")
 
-
+# %% ../../nbs/4_paper/07_senses.ipynb #c04
 def _likeliest(label: str) -> Any:
     word = label.lower().replace(" ", "_")
     for spelling in [
@@ -88,7 +88,7 @@ def _named(synset: str, name: str) -> Any:
     known = ", ".join(sense.name() for sense in corpus().synsets(_labels(name)[0].replace(" ", "_"), "n"))
     raise SimktError(f"{synset!r} is not a WordNet 3.0 noun; {name!r} has the senses {known or '(none)'}")
 
-# %% ../../nbs/4_paper/07_senses.ipynb #c05
+# %% ../../nbs/4_paper/07_senses.ipynb #c06
 def meanings(names: Sequence[str], senses: Mapping[str, str]) -> list[Meaning]:
     """What each name stands for; `senses` overrides the guess."""
     for name in sorted(set(senses) - set(names)):

@@ -15,7 +15,7 @@ from ..vision.backbones import ARCHITECTURES
 from ..vision.dino import RELEASES
 from ..vision.regions import Geometry
 
-
+# %% ../../nbs/4_paper/00_settings.ipynb #c03
 @dataclass(frozen=True)
 class Settings:
     backbone: str = "resnet18"
@@ -51,14 +51,14 @@ class Settings:
     def geometry(self) -> Geometry:
         return Geometry(self.crops, tuple(self.sides), self.grid, self.search, self.proposals)
 
-# %% ../../nbs/4_paper/00_settings.ipynb #c04
+# %% ../../nbs/4_paper/00_settings.ipynb #c05
 VARIANTS: dict[str, dict[str, Any]] = {
     name: {"variant": name, "regression": Settings.regression if name == "mixture" else "none"}
     for name in ("classifier", "invariant", "lsda", "visual", "semantic", "mixture")
 }
 BACKBONES = (*ARCHITECTURES, *RELEASES)
 
-
+# %% ../../nbs/4_paper/00_settings.ipynb #c06
 def check(settings: Settings) -> None:
     """Refuse settings that cannot be trained."""
     choices: dict[str, Collection[str]] = {

@@ -57,15 +57,7 @@ class Stages:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        labels = hashlib.sha256((self.data.status >= Status.PRESENT).tobytes()).hexdigest()
-        start = revision(self.settings), self.runtime.seed, str(self.runtime.dtype), self.data.categories
-        first = key(
-            "classifier", start, self.album.keys, labels, [getattr(self.settings, s) for s in _CLASSIFIER]
-        )
-        second = key(
-            first, data_key(self.data, self.album.keys), [getattr(self.settings, s) for s in _DETECTOR]
-        )
-        return {"classifier": first, "detector": second}
+        return _keys(self)
 
     @cached_property
     def classifier(self) -> Network:
@@ -82,6 +74,15 @@ class Stages:
         return _trained(self, self.keys["detector"], fit)
 
 # %% ../../nbs/4_paper/16_stages.ipynb #c04
+def _keys(stages: Stages) -> dict[str, str]:
+    data, images, settings, runtime = stages.data, stages.album.keys, stages.settings, stages.runtime
+    labels = hashlib.sha256((data.status >= Status.PRESENT).tobytes()).hexdigest()
+    start = revision(settings), runtime.seed, str(runtime.dtype), data.categories
+    first = key("classifier", start, images, labels, [getattr(settings, name) for name in _CLASSIFIER])
+    second = key(first, data_key(data, images), [getattr(settings, name) for name in _DETECTOR])
+    return {"classifier": first, "detector": second}
+
+
 def _trained(stages: Stages, name: str, fit: Callable[[Network, str], None]) -> Network:
     network, store = (
         Network(len(stages.data.categories), stages.settings, stages.runtime),
@@ -95,7 +96,7 @@ def _trained(stages: Stages, name: str, fit: Callable[[Network, str], None]) -> 
     store.put(name, network.trained())
     return network
 
-
+# %% ../../nbs/4_paper/16_stages.ipynb #c05
 def ridge_regressors(stages: Stages) -> Tensor:
     """Section 4.5's `(K, 4, d + 1)` regressors, zero for weak categories."""
     members, store = boxed_rows(stages.data), stages.runtime.store
@@ -113,34 +114,24 @@ def ridge_regressors(stages: Stages) -> Tensor:
     fitted = torch.stack([regressor(category) for category in strong])
     return fitted.new_zeros(len(members), *fitted.shape[1:]).index_copy(0, torch.tensor(strong), fitted)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c06
+# %% ../../nbs/4_paper/16_stages.ipynb #c07
 @dataclass(frozen=True)
 class Transfer(Stages):
     """The similarities, and the last layers that they give."""
 
     @cached_property
     def semantics(self) -> Semantics:
-        return Semantics(
-            meanings(self.data.categories, self.settings.senses), self.settings.vectors, self.runtime.store
-        )
+        found = meanings(self.data.categories, self.settings.senses)
+        return Semantics(found, self.settings.vectors, self.runtime.store)
 
     @cached_property
     def lsda(self) -> Similarity:
-        return fc8_similarity(
-            rows_of(self.classifier.fc8), self.data.categories, self.data.weak, self.data.strong
-        )
+        data = self.data
+        return fc8_similarity(rows_of(self.classifier.fc8), data.categories, data.weak, data.strong)
 
     @cached_property
     def visual(self) -> Similarity:
-        rows, name, classifier = (
-            measured_rows(self.data, self.split[1]),
-            self.keys["classifier"],
-            self.classifier,
-        )
-        seen = self.runtime.store.cached(
-            key(name, "softmax"), lambda: {"p": classify(classifier, self.album, rows)}
-        )
-        return visual_similarity(seen["p"], self.data, rows)
+        return _visual(self)
 
     @cached_property
     def semantic(self) -> Similarity:
@@ -155,13 +146,23 @@ class Transfer(Stages):
     def ridge(self) -> Tensor:
         return ridge_regressors(self)
 
-    def last_layer(
-        self, similarity: Similarity | None = None, regression: str = "none", logit: bool = False
-    ) -> LastLayer:
+    def last_layer(self, similarity: Similarity | None, regression: str, logit: bool = False) -> LastLayer:
         """The detector's last layer; without a similarity, the weak rows are still the classifier's."""
         return replace(_last_layer(self, similarity, regression), logit=logit)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c07
+# %% ../../nbs/4_paper/16_stages.ipynb #c08
+def _visual(stages: Stages) -> Similarity:
+    rows, name, classifier = (
+        measured_rows(stages.data, stages.split[1]),
+        stages.keys["classifier"],
+        stages.classifier,
+    )
+    seen = stages.runtime.store.cached(
+        key(name, "softmax"), lambda: {"p": classify(classifier, stages.album, rows)}
+    )
+    return visual_similarity(seen["p"], stages.data, rows)
+
+
 def _last_layer(transfer: Transfer, similarity: Similarity | None, regression: str) -> LastLayer:
     detector, names = transfer.detector, transfer.data.categories
     fc8, regressors = rows_of(detector.fc8), None

@@ -94,7 +94,7 @@ def _features(
     fc7 = study.runtime.store.cached(name, lambda: {"fc7": describe(regions, picture, proposals)[1]})["fc7"]
     return fc7, fc7
 
-
+# %% ../../nbs/4_paper/18_study.ipynb #c05
 def _detections(study: Study, rows: dict[str, Row], chunk: Sequence[int]) -> dict[str, Tensors]:
     """By row, what was found in these images; the rows have one network."""
     store, images = study.runtime.store, key([study.test.keys[i] for i in chunk])
@@ -124,7 +124,7 @@ def _evaluate(study: Study, row: Row, iou: float) -> Evaluation:
     ]
     return evaluate(detections, truth, study.weak, study.rule, iou)
 
-# %% ../../nbs/4_paper/18_study.ipynb #c06
+# %% ../../nbs/4_paper/18_study.ipynb #c07
 def classifier_row(study: Study) -> Row:
     classifier = study.transfer.classifier
     return Row(classifier, study.transfer.keys["classifier"], LastLayer(rows_of(classifier.fc8)))

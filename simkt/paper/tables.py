@@ -9,11 +9,13 @@ __all__ = ['similarity', 'transferred', 'table1', 'table2', 'table3', 'rcnn', 't
 # %% ../../nbs/4_paper/21_tables.ipynb #c02
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from ..core.similarity import Similarity
 from ..data import ilsvrc
+from ..data.ilsvrc_layout import devkit_categories
 from ..data.manifest import located
 from .mixture import mixture, shuffled, uniform
 from .profiles import Lab
@@ -42,7 +44,7 @@ def _source_note(semantics: Semantics, name: str) -> str:
         f" from {semantics.words.path.name}" if semantics.words and source != "encoder" else ""
     )
 
-
+# %% ../../nbs/4_paper/21_tables.ipynb #c04
 def transferred(
     study: Study,
     name: str,
@@ -65,7 +67,7 @@ def _labelled(line: Line, *printed: float | None, **labels: object) -> Line:
 def _plain(row: Callable[..., Row], *arguments: object) -> Line:
     return Line({}, partial(row, *arguments))
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c05
+# %% ../../nbs/4_paper/21_tables.ipynb #c06
 _NEIGHBOURS = {
     "lsda": [
         (28.12, 15.97, 22.05, 16.12, 22.12),
@@ -84,7 +86,7 @@ _NEIGHBOURS = {
     ],
 }
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c06
+# %% ../../nbs/4_paper/21_tables.ipynb #c07
 def _table1(study: Study, counts: tuple[int, ...]) -> list[Line]:
     def line(method: str, neighbours: str, made: Line, *printed: float | None) -> Line:
         return _labelled(made, *printed, method=method, neighbours=neighbours, scores="softmax")
@@ -98,36 +100,21 @@ def _table1(study: Study, counts: tuple[int, ...]) -> list[Line]:
             average, weighted = (partial(Similarity.nearest, k=k, weighted=w) for w in (False, True))
             lines.append(line(name, f"average {k}", transferred(study, name, average), *figures[:3]))
             lines.append(line(name, f"weighted {k}", transferred(study, name, weighted), None, *figures[3:]))
+    regressed = transferred(study, "mixture", regression="2-stage")
+    oracle = _plain(detector_row, study.oracle, None, "2-stage")
+    chance = partial(shuffled, seed=study.runtime.seed)
     return [
         *lines,
         line("semantic", "sparse", transferred(study, "sparse"), 28.18, 19.04, 23.66),
         line("mixture", "", transferred(study, "mixture"), 28.04, 20.03, 24.04),
-        line(
-            "mixture + regression",
-            "",
-            transferred(study, "mixture", regression="2-stage"),
-            31.85,
-            21.88,
-            26.87,
-        ),
+        line("mixture + regression", "", regressed, 31.85, 21.88, 26.87),
         line("oracle", "", _plain(detector_row, study.oracle), 29.72, 26.25, 28.00),
-        line(
-            "oracle + regression",
-            "",
-            _plain(detector_row, study.oracle, None, "2-stage"),
-            32.17,
-            29.46,
-            30.82,
-        ),
+        line("oracle + regression", "", oracle, 32.17, 29.46, 30.82),
         line("control: uniform", "", transferred(study, "lsda", uniform)),
-        line(
-            "control: shuffled mixture",
-            "",
-            transferred(study, "mixture", partial(shuffled, seed=study.runtime.seed)),
-        ),
+        line("control: shuffled mixture", "", transferred(study, "mixture", chance)),
     ]
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c08
+# %% ../../nbs/4_paper/21_tables.ipynb #c09
 def _with_logits(study: Study) -> list[Line]:
     made = {"category-invariant": _plain(detector_row, study.transfer, None, "none", True)}
     made |= {name: transferred(study, name, logit=True) for name in ("lsda", "visual")}
@@ -152,7 +139,7 @@ def table1(lab: Lab) -> pd.DataFrame:
         [measure(study, papers, baseline=7), measure(study, logits, baseline=1)], ignore_index=True
     )
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c10
+# %% ../../nbs/4_paper/21_tables.ipynb #c11
 def _table2(study: Study) -> list[Line]:
     printed = {"path": 17.08, "lin": 17.31, "naive": 17.83, "autoextend": 18.32, "encoder": None}
     return [_labelled(transferred(study, name), figure, measure=name) for name, figure in printed.items()]
@@ -188,7 +175,7 @@ def _seven_methods(study: Study) -> pd.DataFrame:
         study, [_labelled(line, f, backbone=backbone, method=name) for (name, line), f in named], baseline=2
     )
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c11
+# %% ../../nbs/4_paper/21_tables.ipynb #c12
 def table3(lab: Lab) -> pd.DataFrame:
     """Gains are over the same backbone's LSDA."""
     return pd.concat(
@@ -213,7 +200,7 @@ def table4(lab: Lab) -> pd.DataFrame:
             tables.append(measure(study, [line, transferred(study, "mixture")], baseline=1)[:1])
     return pd.concat(tables, ignore_index=True)
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c13
+# %% ../../nbs/4_paper/21_tables.ipynb #c14
 def fc8_swap(lab: Lab) -> pd.DataFrame:
     """Gains are over category-invariant adaptation."""
     study = lab.study()
@@ -252,7 +239,7 @@ def alpha_sweep(lab: Lab) -> pd.DataFrame:
     """Figure 6. Gains are over the paper's 0.6."""
     return measure(lab.study(), _alphas(lab.study()), baseline=4)
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c14
+# %% ../../nbs/4_paper/21_tables.ipynb #c15
 def splits(lab: Lab) -> pd.DataFrame:
     """Section 5.3: the mixture's gain over LSDA on six splits, with its mean and standard deviation."""
     tables = []
@@ -266,7 +253,7 @@ def splits(lab: Lab) -> pd.DataFrame:
     table.insert(len(table.columns) - 1, f"gain, {PRINTED}", [3.88, *[None] * 5, 3.82, 0.12])
     return table
 
-# %% ../../nbs/4_paper/21_tables.ipynb #c16
+# %% ../../nbs/4_paper/21_tables.ipynb #c17
 _EXAMPLES = {
     ("seal", "naive"): ("nail", "tie"),
     ("seal", "autoextend"): ("whale", "turtle"),
@@ -279,11 +266,11 @@ def _ranked(semantics: Semantics, name: str, source: str) -> list[str]:
     others = [one.name for one in semantics.meanings if one.name != name]
     return list(semantics.similarity(source, [name], others).donors(name, len(others)))
 
-
+# %% ../../nbs/4_paper/21_tables.ipynb #c18
 def neighbours(lab: Lab, categories: str = "") -> pd.DataFrame:
     """The nearest categories, and where those that the paper names come; `categories` has `map_det.txt`."""
-    folder = categories or (lab.data if lab.protocol.rule == "ilsvrc" else "") or located("ilsvrc2013")
-    senses, records = ilsvrc.categories(folder) if folder else {}, []
+    root, records = (lab.data if lab.protocol.rule == "ilsvrc" else "") or located("ilsvrc2013"), []
+    senses = devkit_categories(Path(categories)) if categories else ilsvrc.categories(root) if root else {}
     semantics = Semantics(meanings(list(senses), senses if has_wordnet() else {}), lab.vectors, Store())
     for (name, source), printed in _EXAMPLES.items():
         record = {

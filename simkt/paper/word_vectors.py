@@ -23,7 +23,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     """Length one along the last axis; zero stays zero."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
 
-
+# %% ../../nbs/4_paper/08_word_vectors.ipynb #c03
 @dataclass(frozen=True)
 class WordVectors:
     """A word2vec file, read when first needed."""
@@ -39,20 +39,17 @@ class WordVectors:
         from gensim.models import KeyedVectors
 
         notice(f"reading word vectors from {self.path.name}")
+        text = {".txt", ".vec"} & {*self.path.suffixes}
         try:
-            return KeyedVectors.load_word2vec_format(
-                self.path.resolve(), binary=not {".txt", ".vec"} & {*self.path.suffixes}
-            )
+            return KeyedVectors.load_word2vec_format(self.path.resolve(), binary=not text)
         except (OSError, ValueError, EOFError, MemoryError) as error:
             raise SimktError(f"{self.path}: not a file in word2vec's format") from error
 
     def spelling(self, term: str) -> str | None:
         """The form of `term` that the vocabulary has."""
         word = term.replace(" ", "_")
-        return next(
-            (form for form in (word, word.lower(), word.capitalize(), word.title()) if form in self.table),
-            None,
-        )
+        forms = word, word.lower(), word.capitalize(), word.title()
+        return next((form for form in forms if form in self.table), None)
 
     def total(self, terms: Sequence[str]) -> np.ndarray:
         """The sum of the terms' vectors; zero if none is known."""
@@ -64,7 +61,7 @@ class WordVectors:
                 total += unit(self.total(words))
         return total
 
-# %% ../../nbs/4_paper/08_word_vectors.ipynb #c03
+# %% ../../nbs/4_paper/08_word_vectors.ipynb #c04
 def naive(meanings: Sequence[Meaning], vectors: WordVectors) -> np.ndarray:
     """One unit vector per category, or zero for one with no known term."""
     return unit(np.array([vectors.total(meaning.terms) for meaning in meanings]))

@@ -18,7 +18,7 @@ from ..core.messages import SimktError
 from .hub import Unavailable, hub_file
 from .store import Tensors, file_key
 
-
+# %% ../../nbs/3_vision/06_backbones.ipynb #c03
 class Backbone(nn.Module):
     """A pretrained network without its last layer; pixels come in between 0 and 1."""
 
@@ -47,12 +47,11 @@ class Backbone(nn.Module):
             module.training = mode and not isinstance(module, nn.BatchNorm2d)
         return self
 
-# %% ../../nbs/3_vision/06_backbones.ipynb #c03
+# %% ../../nbs/3_vision/06_backbones.ipynb #c04
 def _cut_resnet(net: nn.Module) -> Backbone:
-    *lower, last_stage, average, fc = net.children()
-    return Backbone(
-        nn.Sequential(*lower), nn.Sequential(last_stage, average), nn.Identity(), fc.weight.shape[1]
-    )  # type: ignore[index]
+    *lower, last_stage, average, _ = net.children()
+    width = net.get_parameter("fc.weight").shape[1]
+    return Backbone(nn.Sequential(*lower), nn.Sequential(last_stage, average), nn.Identity(), width)
 
 
 def _cut_plain(net: nn.Module, grid: int, centre: float) -> Backbone:
@@ -72,7 +71,7 @@ def _cut_googlenet(net: nn.Module) -> Backbone:
     backbone.centre = 14.5
     return backbone
 
-
+# %% ../../nbs/3_vision/06_backbones.ipynb #c05
 class Architecture(NamedTuple):
     cut: Callable[[nn.Module], Backbone]
     hub: str | None  # the repository with torchvision's ImageNet weights as safetensors
@@ -99,7 +98,7 @@ def untrained(name: str) -> nn.Module:
     with torch.device("meta"):
         return get_model(name, **options)
 
-# %% ../../nbs/3_vision/06_backbones.ipynb #c05
+# %% ../../nbs/3_vision/06_backbones.ipynb #c07
 def weights_file(name: str, given: str | None = None) -> Path:
     local, hub = cache_folder() / "weights" / f"{name}.safetensors", ARCHITECTURES[name].hub
     if given or local.exists():
@@ -120,7 +119,7 @@ def _as_torchvision(tensors: Tensors) -> Tensors:
         renamed[f"{moved.get(layer, layer)}.{kind}"] = value.flatten(1) if flatten else value
     return {label: value for label, value in renamed.items() if not label.startswith("aux")}
 
-# %% ../../nbs/3_vision/06_backbones.ipynb #c06
+# %% ../../nbs/3_vision/06_backbones.ipynb #c08
 def pretrained(name: str, path: Path) -> nn.Module:
     """The whole ImageNet classifier, from a safetensors file."""
     from safetensors import SafetensorError

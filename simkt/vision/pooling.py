@@ -35,7 +35,8 @@ def warp(image: Image.Image, boxes: np.ndarray, size: int = 224, context: int = 
     margin = (boxes[:, 2:] - boxes[:, :2]) * context / (size - 2 * context)
     crops = np.empty((len(boxes), size, size, 3), np.uint8)
     for crop, box in zip(crops, np.hstack([boxes[:, :2] - margin, boxes[:, 2:] + margin]).tolist()):
-        crop[:] = image.transform(
+        warped = image.transform(
             (size, size), Image.Transform.EXTENT, box, Image.Resampling.BILINEAR, fillcolor=(124, 116, 104)
         )
+        crop[:] = np.asarray(warped)
     return torch.from_numpy(crops).permute(0, 3, 1, 2)

@@ -31,7 +31,7 @@ class _Head(nn.Module):
         cells = regions.permute(0, 2, 3, 1).to(self.correction[0].weight.dtype)  # type: ignore[arg-type]
         return cells.mean((1, 2)) + self.correction(cells)
 
-
+# %% ../../nbs/3_vision/20_token_regions.ipynb #c03
 def token_backbone(name: str, grid: int, runtime: Runtime) -> Backbone:
     width = Extractor(name, runtime).dino.width
     backbone = Backbone(nn.Identity(), _Head(width, grid), nn.Identity(), width)
@@ -44,7 +44,14 @@ class TokenRegions(Regions):
 
     def levels(self, picture: Picture) -> list[Tensor]:
         extractor = Extractor(self.backbone.name, self.runtime)
-        tokens = next(extractor.stream([picture.image], cache=picture.key is not None))[2].tokens
+        stored = picture.key and self.runtime.store.get(
+            extractor.entry(picture.key, extractor.shape(picture.size))
+        )
+        tokens = (
+            stored["tokens"]
+            if stored
+            else next(extractor.stream([picture.image], bool(picture.key)))[2].tokens
+        )
         return [(tokens.flip(1) if picture.mirrored else tokens).to(self.runtime.device, self.runtime.dtype)]
 
     def inputs(self, picture: Picture, levels: list[Tensor], boxes: np.ndarray) -> Tensor:

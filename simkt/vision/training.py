@@ -64,7 +64,7 @@ def _average_gradients(parameters: list[Tensor]) -> None:
         distributed.all_reduce(total)
         parameter.grad.copy_(total / distributed.get_world_size())
 
-
+# %% ../../nbs/3_vision/03_training.ipynb #c06
 def train(
     optimiser: torch.optim.Optimizer,
     loss_at: Callable[[int], Tensor],
@@ -77,11 +77,9 @@ def train(
 ) -> list[float]:
     """Take `steps` steps, clipping gradients to `max_norm`, and return the loss of each."""
     rates = [group["lr"] for group in optimiser.param_groups]
-    losses: list[float] = []
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     (rank, processes), saved_at = position(), time.monotonic()
-    if resume and (saved := runtime.store.get(resume)):
-        losses = _restore(optimiser, parameters, saved)
+    losses = _restore(optimiser, parameters, saved) if resume and (saved := runtime.store.get(resume)) else []
     wait_for_all()
     for step in progress(range(len(losses), steps), label):
         for group, rate in zip(optimiser.param_groups, rates):
