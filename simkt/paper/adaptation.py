@@ -36,7 +36,7 @@ def _image_batch(
     regions: Regions, album: Album, row: int, settings: Settings, rng: np.random.Generator
 ) -> list[Tensor]:
     """One image's regions: their inputs, boxes, true boxes and labels, and the categories left out."""
-    data, count = album.data, max(2, settings.regions // settings.images)
+    data, count = album.data, max(2, settings.regions // settings.detector_batch)
     weak = np.isin(data.categories, data.strong, invert=True)
     tagged, unknown = data.status[row] == Status.PRESENT, data.status[row] == Status.UNKNOWN
     found = match(data, row, regions.proposals(album.picture(row)))
@@ -57,7 +57,10 @@ def adapt(network: Network, album: Album, settings: Settings, name: str) -> None
 
     def draw(rng: np.random.Generator) -> list[tuple[int, np.random.Generator]]:
         return list(
-            zip((row for _, row in balanced(members, settings.images, rng)), rng.spawn(settings.images))
+            zip(
+                (row for _, row in balanced(members, settings.detector_batch, rng)),
+                rng.spawn(settings.detector_batch),
+            )
         )
 
     def loss_of(drawn: Sequence[tuple[int, np.random.Generator]]) -> Tensor:
@@ -72,7 +75,7 @@ def adapt(network: Network, album: Album, settings: Settings, name: str) -> None
     rows = np.unique(np.concatenate(members)).tolist()
     album.prepare(network.regions, rows, proposals=True)
     before = [value.detach().clone() for value in network.fc8.parameters()]
-    steps = steps_for(settings.detector_steps, len(rows), settings.images, settings)
+    steps = steps_for(settings.detector_steps, len(rows), settings.detector_batch, settings)
     fine_tune(
         network, Course("detector", name, steps, settings.detector_rate, layers), draw, loss_of, settings
     )

@@ -43,7 +43,7 @@ TINY = {
     "grid": 3,
     "search": 72,
     "proposals": 40,
-    "images": 4,
+    "detector_batch": 4,
     "regions": 32,
     "classifier_batch": 24,
 }
@@ -56,13 +56,13 @@ _FULL = {
     "flip": True,
 }
 _FULL |= {"search": 433, "proposals": 2000, "classifier_steps": 50_000, "built_in": False}
-_RCNN = _FULL | {"crops": True, "classifier_batch": 128, "detector_steps": 50_000, "images": 32}
+_RCNN = _FULL | {"crops": True, "classifier_batch": 128, "detector_steps": 50_000, "detector_batch": 32}
 _FAST = _FULL | {
     "sides": (600,),
     "grid": 14,
     "classifier_batch": 16,
     "detector_steps": 40_000,
-    "images": 2,
+    "detector_batch": 2,
     "far": 0.0,
 }
 _SIX, _THREE = "alexnet,vgg16,vgg19,googlenet,resnet34,resnet50", "alexnet,vgg16,resnet50"

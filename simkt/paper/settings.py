@@ -39,7 +39,7 @@ class Settings:
     classifier_rate: float = 1.5e-4
     detector_steps: int = 1000
     detector_rate: float = 1e-4
-    images: int = 8  # in a batch of the detector
+    detector_batch: int = 8  # images
     regions: int = 128
     optimiser: str = "adam"
     far: float = 0.5  # the share of background regions that touch no boxed object
@@ -70,7 +70,7 @@ def check(settings: Settings) -> None:
     for name, known in choices.items():
         if getattr(settings, name) not in known:
             raise SimktError(f"unknown {name} {getattr(settings, name)!r}; choose from {', '.join(known)}")
-    counts = ("effort", "classifier_steps", "classifier_batch", "detector_steps", "images", "regions")
+    counts = ("effort", "classifier_steps", "classifier_batch", "detector_steps", "detector_batch", "regions")
     limits = dict.fromkeys((*counts, "classifier_rate", "detector_rate"), (1e-9, 1e7)) | {
         "alpha": (0, 1),
         "far": (0, 1),

@@ -34,11 +34,21 @@ from ..vision.processes import share, wait_for_all
 from ..vision.runtime import Runtime
 from ..vision.store import data_key, key
 
+# %% ../../nbs/4_paper/16_stages.ipynb #c03
 _BOTH = ("backbone", "crops", "sides", "grid", "effort", "optimiser", "train_lower", "flip")
 _CLASSIFIER = (*_BOTH, "classifier_steps", "classifier_batch", "classifier_rate")
-_DETECTOR = ("search", "proposals", "detector_steps", "detector_rate", "images", "regions", "far", "built_in")
+_DETECTOR = (
+    "search",
+    "proposals",
+    "detector_steps",
+    "detector_rate",
+    "detector_batch",
+    "regions",
+    "far",
+    "built_in",
+)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c03
+# %% ../../nbs/4_paper/16_stages.ipynb #c04
 @dataclass(frozen=True)
 class Stages:
     """The two trained networks."""
@@ -73,7 +83,7 @@ class Stages:
 
         return _trained(self, self.keys["detector"], fit)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c04
+# %% ../../nbs/4_paper/16_stages.ipynb #c05
 def _keys(stages: Stages) -> dict[str, str]:
     data, images, settings, runtime = stages.data, stages.album.keys, stages.settings, stages.runtime
     labels = hashlib.sha256((data.status >= Status.PRESENT).tobytes()).hexdigest()
@@ -96,7 +106,7 @@ def _trained(stages: Stages, name: str, fit: Callable[[Network, str], None]) -> 
     store.put(name, network.trained())
     return network
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c05
+# %% ../../nbs/4_paper/16_stages.ipynb #c06
 def ridge_regressors(stages: Stages) -> Tensor:
     """Section 4.5's `(K, 4, d + 1)` regressors, zero for weak categories."""
     members, store = boxed_rows(stages.data), stages.runtime.store
@@ -114,7 +124,7 @@ def ridge_regressors(stages: Stages) -> Tensor:
     fitted = torch.stack([regressor(category) for category in strong])
     return fitted.new_zeros(len(members), *fitted.shape[1:]).index_copy(0, torch.tensor(strong), fitted)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c07
+# %% ../../nbs/4_paper/16_stages.ipynb #c08
 @dataclass(frozen=True)
 class Transfer(Stages):
     """The similarities, and the last layers that they give."""
@@ -150,7 +160,7 @@ class Transfer(Stages):
         """The detector's last layer; without a similarity, the weak rows are still the classifier's."""
         return replace(_last_layer(self, similarity, regression), logit=logit)
 
-# %% ../../nbs/4_paper/16_stages.ipynb #c08
+# %% ../../nbs/4_paper/16_stages.ipynb #c09
 def _visual(stages: Stages) -> Similarity:
     rows, name, classifier = (
         measured_rows(stages.data, stages.split[1]),
