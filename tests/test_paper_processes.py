@@ -37,7 +37,8 @@ def counted(*arguments):
 adaptation.built_in_loss = counted
 settings = Settings(
     variant="visual", regression="2-stage", optimiser="sgd", sides=(96,), grid=3, search=64, proposals=30,
-    classifier_steps=3, classifier_batch=7, classifier_rate=1e-3, detector_steps=4, images=3, regions=24,
+    classifier_steps=3, classifier_batch=7, classifier_rate=1e-3, detector_steps=4, detector_batch=3,
+    regions=24,
 )
 with joined(Runtime(choose_device("cpu"))) as runtime:
     detector = PaperDetector.fit(read(sys.argv[1]).subset(range(12)).withhold(WEAK), settings, runtime)

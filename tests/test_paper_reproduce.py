@@ -18,7 +18,7 @@ from simkt.paper.senses import corpus, has_wordnet, meanings
 from simkt.use.cli import main
 from simkt.vision.backbones import load_cnn
 
-FEW = {"classifier_steps": 1, "classifier_batch": 2, "detector_steps": 1, "images": 2, "regions": 4}
+FEW = {"classifier_steps": 1, "classifier_batch": 2, "detector_steps": 1, "detector_batch": 2, "regions": 4}
 FEW |= {"proposals": 3, "search": 64}
 
 
