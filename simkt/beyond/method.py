@@ -215,6 +215,6 @@ class MapDetector(_Saved):
             )
         if known:
             notice(f"Already in the model, and left as they are: {', '.join(known)}.")
-        head, _, _ = _train(data, self.extractor, self.prior, replace(self.settings, transfer=False))
+        head, _, _ = _train(data, self.extractor, self.prior, self.settings)
         heads, categories = Heads([*self.heads, head]), self.categories + data.categories
         return replace(self, heads=heads, categories=categories, weak=self.weak + data.weak)

@@ -7,7 +7,6 @@ __all__ = ['UNKNOWN_WEIGHT', 'SUSPECT_WEIGHT', 'SUSPECT_QUANTILE', 'suspects', '
 
 # %% ../../nbs/5_beyond/03_missing_tags.ipynb #c02
 import numpy as np
-import torch
 
 from .lessons import Lessons
 from .maps import Maps, maps_from_tags, pooled
@@ -38,7 +37,7 @@ def maps_from_partial_tags(
     absent = (lessons.status == Status.ABSENT) + np.float32(UNKNOWN_WEIGHT) * unknown
     maps = maps_from_tags(lessons, lessons.present, absent, steps, runtime)
     likely = suspects(lessons, maps, runtime) if suspect and unknown.any() else np.zeros_like(unknown)
-    if likely.any():
-        present = lessons.present + np.float32(SUSPECT_WEIGHT) * likely
-        maps = maps_from_tags(lessons, present, absent * ~likely, steps, runtime)
+    if (missed := likely & (lessons.status == Status.PRESENT).any(0)).any():
+        present = lessons.present + np.float32(SUSPECT_WEIGHT) * missed
+        maps = maps_from_tags(lessons, present, absent * ~missed, steps, runtime)
     return maps, likely

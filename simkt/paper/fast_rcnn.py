@@ -6,7 +6,6 @@
 __all__ = ['SIGMA', 'built_in_loss', 'built_in_regressors']
 
 # %% ../../nbs/4_paper/14_fast_rcnn.ipynb #c02
-import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 

@@ -17,7 +17,7 @@ from ..core.boxes import area
 from ..data.dataset import Dataset
 from .dino import PATCH, Dino
 
-MOST_DOUBLINGS, OBJECT_PATCHES, ENLARGEMENT = 4, 4.0, 1.2
+MOST_DOUBLINGS, OBJECT_PATCHES, ENLARGEMENT = 4, 3.0, 1.2
 ASPECT_STEP, SHORTEST_SIDE = 4 / 3, 4
 TILE, OVERLAP = 48, 8  # in patches
 
