@@ -90,7 +90,12 @@ class _Guess(NamedTuple):
 
 
 def _guesses(
-    lessons: Lessons, pairs: Sequence[Sequence[int]], maps: Maps, localiser: Localiser, runtime: Runtime
+    lessons: Lessons,
+    pairs: Sequence[Sequence[int]],
+    maps: Maps,
+    localiser: Localiser,
+    runtime: Runtime,
+    growth: float,
 ) -> Iterator[_Guess]:
     patches = Patches(*map(torch.stack, zip(*(lessons.patches(row) for row, _ in pairs))))
     (n, h, w, _), flat = patches.tokens.shape, patches.tokens.flatten(1, 2)
@@ -106,7 +111,7 @@ def _guesses(
         pairs, own.cpu(), quality.amax(1).tolist(), boxes.cpu(), scores.cpu()
     ):
         (kept, trust), blob = believed(*found), extent(one_map)
-        kept = grown(kept, GROWTH * (1 - best)).clamp(min=0).minimum(torch.tensor([w, h, w, h]))
+        kept = grown(kept, growth * (1 - best)).clamp(min=0).minimum(torch.tensor([w, h, w, h]))
         target = Target(row, category, kept, trust, mined=True)
         held, whole = mass(one_map[None], torch.cat([target.boxes[:1], blob])[None])[0]
         stand_in = target._replace(boxes=blob, weights=UNSURE * one_map.max()[None] ** 0.5)
@@ -114,7 +119,7 @@ def _guesses(
 
 # %% ../../nbs/5_beyond/08_mining.ipynb #c06
 def mine(
-    lessons: Lessons, maps: Maps, localiser: Localiser, runtime: Runtime, extents: bool = True
+    lessons: Lessons, maps: Maps, localiser: Localiser, runtime: Runtime, extents: bool, growth: float
 ) -> list[Target]:
     """Boxes for every tag of the training images."""
     by_shape: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
@@ -128,7 +133,7 @@ def mine(
         pairs[i : i + sizes[s]] for s, pairs in by_shape.items() for i in range(0, len(pairs), sizes[s])
     ]
     for batch in progress(batches, "mining boxes"):
-        for guess in _guesses(lessons, batch, maps, localiser, runtime):
+        for guess in _guesses(lessons, batch, maps, localiser, runtime, growth):
             by_category[guess.target.category].append(guess)
     for guesses in by_category.values():
         usual = np.mean([guess.quality for guess in guesses])

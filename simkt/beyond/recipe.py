@@ -21,7 +21,7 @@ from .calibration import calibrate
 from .head import Head
 from .lessons import Lessons, Target
 from .localiser import Localiser, blank_localiser
-from .mining import TIGHT_MAPS, mine, tightness
+from .mining import GROWTH, TIGHT_MAPS, mine, tightness
 from .missing_tags import maps_from_partial_tags
 from .teaching import side, teach
 from .transfer import donors, transferred, visual_similarity
@@ -31,7 +31,7 @@ from ..vision.dino import RELEASES
 from ..vision.runtime import Runtime
 
 PRESETS = {"default": 768, "fast": 352}  # patches per image, before any doubling
-LARGE = 10  # patches: the side of the boxes that the localiser first learns from
+LARGE = 10  # patches: the side that weak objects are expected to have, before any is mined
 ENOUGH_NEGATIVES = 500  # images without a category, beyond which a prior's memory is not needed
 
 # %% ../../nbs/5_beyond/12_recipe.ipynb #c03
@@ -70,6 +70,14 @@ class Prior(NamedTuple):
     memory: Tensor  # (n, channels) tokens of the earlier images
 
 # %% ../../nbs/5_beyond/12_recipe.ipynb #c05
+def _usual_side(targets: Sequence[Target]) -> float:
+    return float(np.median([*map(side, targets)] or 0))
+
+
+def _favoured_side(given: Sequence[Target], expected: float) -> float:
+    return expected if expected > 2 * _usual_side(given) else 1e-3
+
+# %% ../../nbs/5_beyond/12_recipe.ipynb #c06
 def fit_head(
     lessons: Lessons,
     names: Sequence[str],
@@ -84,7 +92,7 @@ def fit_head(
     lessons, similarity = replace(lessons, others=prior.memory if prior and lonely else None), None
     map_steps = settings.steps(len(lessons.rows) / 4, 150 if prior else 400, 4000)
     tag_maps, likely = maps_from_partial_tags(lessons, map_steps, runtime, settings.suspects)
-    maps, extents = tag_maps, settings.extents and tightness(lessons, tag_maps) > TIGHT_MAPS
+    maps, tight = tag_maps, tightness(lessons, tag_maps) > TIGHT_MAPS
     if donors(lessons).any():
         similarity = visual_similarity(lessons, tag_maps, held, names)
     if prior:
@@ -94,22 +102,30 @@ def fit_head(
         with runtime.seeded():
             localiser = blank_localiser(lessons.sample(), settings.cues, settings.tokens)
         steps = settings.steps(0.6 * len(lessons.given), 900, 3000)
-        teach(localiser, lessons, lessons.given, [tag_maps, strong_maps], steps, runtime, LARGE)
+        teach(
+            localiser,
+            lessons,
+            lessons.given,
+            [tag_maps, strong_maps],
+            steps,
+            runtime,
+            _favoured_side(lessons.given, LARGE),
+        )
         if similarity and settings.transfer:
             maps = transferred(tag_maps, strong_maps, similarity, names)
     for _ in range(settings.rounds):
-        mined = mine(lessons, maps, localiser, runtime, extents)
-        targets, large = [*lessons.given, *mined], float(np.quantile([*map(side, mined)] or 1, 0.25))
+        mined = mine(lessons, maps, localiser, runtime, settings.extents and tight, 0 if tight else GROWTH)
+        targets, large = [*lessons.given, *mined], _favoured_side(lessons.given, _usual_side(mined))
         maps = maps_from_boxes(lessons, targets, tag_maps, likely, map_steps, runtime)
         steps = settings.steps(0.3 * len(targets), 60 if prior else 700, 3000)
-        teach(localiser, lessons, targets, [maps, maps, tag_maps], steps, runtime, max(1.0, large))
+        teach(localiser, lessons, targets, [maps, maps, tag_maps], steps, runtime, large)
     head = Head(maps, localiser)
     if prior:
         head.calibration.copy_(prior.calibration)
     calibrate(head, lessons, held, held_boxes, runtime)
     return head, similarity
 
-# %% ../../nbs/5_beyond/12_recipe.ipynb #c07
+# %% ../../nbs/5_beyond/12_recipe.ipynb #c08
 def remember(lessons: Lessons, head: Head, runtime: Runtime, size: int = 6144) -> Tensor:
     """`size` tokens of the training images, at most."""
     rng, kept = np.random.default_rng(runtime.seed), []

@@ -81,7 +81,7 @@ def teach(
     maps: Sequence[Maps],
     steps: int,
     runtime: Runtime,
-    large: float = 1.0,
+    large: float = 1e-3,
 ) -> None:
     """Train in place; each step takes its evidence from one of `maps`."""
     rng = np.random.default_rng([runtime.seed, len(targets), steps])

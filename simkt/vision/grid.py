@@ -8,6 +8,7 @@ __all__ = ['MOST_DOUBLINGS', 'OBJECT_PATCHES', 'ENLARGEMENT', 'ASPECT_STEP', 'SH
 
 # %% ../../nbs/3_vision/11_grid.ipynb #c02
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,9 +48,9 @@ def grid_shape(size: Tensor, base: int, doublings: int) -> Tensor:
 # %% ../../nbs/3_vision/11_grid.ipynb #c05
 def _spans(n: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For a side of `n` patches: each tile's `(tiles, length)` positions, and where each position is kept."""
-    tiles: int = torch.sym_max(1, (n + TILE - 2 * OVERLAP - 1) // (TILE - OVERLAP))
+    tiles: Any = torch.sym_max(1, (n + TILE - 2 * OVERLAP - 1) // (TILE - OVERLAP))
     length = (n + OVERLAP * (tiles - 1) + tiles - 1) // tiles
-    gaps: int = torch.sym_max(tiles - 1, 1)
+    gaps: Any = torch.sym_max(tiles - 1, 1)
     starts = torch.arange(tiles, device=device) * (n - length) // gaps
     position = torch.arange(n, device=device)
     tile = (position[:, None] >= starts[None] + OVERLAP // 2).sum(1).clamp(min=1) - 1
