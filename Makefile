@@ -13,8 +13,9 @@ test: dev
 	rm -rf $(VENV)/test-cache
 	OMP_NUM_THREADS=1 SIMKT_CACHE="$(abspath $(VENV))/test-cache" $(MAKE) --no-print-directory -k -j2 test-notebooks test-package
 
+# In a worker, because the main process would take minutes to close a shell per notebook as it exits.
 test-notebooks: dev
-	PYTHONUNBUFFERED=1 $(VENV)/bin/nbdev_test --n_workers 0 --do_print
+	PYTHONUNBUFFERED=1 $(VENV)/bin/nbdev_test --n_workers 1 --do_print
 
 test-package: dev
 	$(VENV)/bin/pytest -q -rs

@@ -43,7 +43,8 @@ def test_a_few_boxes_and_the_tags_of_one_category_both_count(drawn, quick, monke
     row = int(np.argmax(boxed.status[:, boxed.index["dog"]] == Status.BOXES))
     samples = list(boxed.withhold(["dog"]).samples)
     samples[row], taught = boxed.samples[row], []
-    monkeypatch.setattr(recipe, "teach", lambda _, lessons, targets, *rest: taught.append(targets))
+    teach = recipe.teach
+    monkeypatch.setattr(recipe, "teach", lambda *given: (taught.append(given[2]), teach(*given)))
     simkt.fit(replace(boxed, samples=tuple(samples)), settings=quick())
     dogs = [target for target in taught[-1] if target.category == boxed.index["dog"]]
     assert [target.row for target in dogs if not target.mined] == [row]
@@ -65,3 +66,8 @@ def test_small_boxes_in_large_images_raise_the_resolution(drawn, tmp_path):
 def test_adding_only_known_categories_is_refused(fitted, tag_folders):
     with pytest.raises(simkt.SimktError, match="already knows dog"):
         fitted("maps").add(tag_folders / "dog")
+
+
+def test_one_folder_from_an_unfamiliar_world_is_not_boxed_whole(tag_folders):
+    detector = simkt.fit(tags=tag_folders / "truck", preset="fast", effort=0.5)
+    assert overlap_with(detector, "truck", 900) > 0.4

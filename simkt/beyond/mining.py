@@ -73,14 +73,20 @@ def extent(one_map: Tensor) -> Tensor:
 
 
 def tightness(lessons: Lessons, maps: Maps) -> float:
-    """The mean share of a map's mass that lies in its category's given boxes; 1 if there are none."""
+    """The mean share of a map's mass that lies in its category's given boxes.
+
+    With no boxes to go by, it is the share of each image that the maps leave to the background.
+    """
+    if not lessons.given:
+        rows = lessons.rows[:: 1 + len(lessons.rows) // 300]
+        return float(np.mean([float(maps(lessons.tokens(row)).softmax(0)[-1].mean()) for row in rows]))
     shares = []
     for target in lessons.given[:: 1 + len(lessons.given) // 300]:
         own = maps(lessons.tokens(target.row)).softmax(0)[target.category].cpu()
         shares.append(
             own[footprints(target.boxes, *lessons.shapes[target.row], 1).amax(0) > 0].sum() / own.sum()
         )
-    return float(np.mean(shares or [1]))
+    return float(np.mean(shares))
 
 # %% ../../nbs/5_beyond/08_mining.ipynb #c05
 class _Guess(NamedTuple):
