@@ -118,7 +118,7 @@ class _Detecting(Method):
     threshold: float = 0.4
 
     def _detect(
-        self, image: ImageLike, size: tuple[int, int], patches: Patches, tagged: Tensor | None
+        self, image: ImageLike, size: tuple[int, int], patches: Patches, tagged: Tensor | None = None
     ) -> Detections:
         runtime = self.extractor.runtime
         with torch.inference_mode(), runtime.autocast():
@@ -129,7 +129,7 @@ class _Detecting(Method):
         )
 
     def predict(self, images: Iterable[ImageLike], cache: bool = False) -> Iterator[Detections]:
-        return (self._detect(*features, None) for features in self.extractor.stream(images, cache))
+        return self.extractor.map(self._detect, images, cache)
 
     def find(self, data: Dataset) -> Iterator[Detections]:
         """Boxes of each image's tagged categories, however faint their maps."""

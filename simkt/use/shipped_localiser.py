@@ -66,4 +66,5 @@ def train_shipped_localiser(coco: PathLike, path: PathLike, count: int = 1400) -
 
     data = read(coco, split="train,val", ignore=VOC_IN_COCO)
     with tempfile.TemporaryDirectory() as folder:
-        save_prior(MapDetector.fit(close_ups(data, count, Path(folder)), Settings(), Runtime()).prior, path)
+        both = replace(data, samples=data.samples + close_ups(data, count, Path(folder)).samples)
+        save_prior(MapDetector.fit(both, Settings(rounds=0), Runtime()).prior, path)
