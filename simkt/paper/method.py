@@ -24,7 +24,7 @@ from .settings import VARIANTS as VARIANTS
 from .settings import Settings, check
 from .stages import Transfer
 from ..vision.method import Method
-from ..vision.processes import threaded
+from ..vision.processes import on_all_cores
 from ..vision.proposals import require_opencv
 from ..vision.regions import Picture, describe
 from ..vision.runtime import Runtime
@@ -99,13 +99,13 @@ class PaperDetector(Method):
 def _predict(detector: PaperDetector, images: Iterable[ImageLike], cache: bool) -> Iterator[Detections]:
     regions = detector.network.regions
 
-    def search(image: ImageLike) -> tuple[Picture, np.ndarray]:
+    def find(image: ImageLike) -> Detections:
         picture = Picture(image, file_key(Path(image)) if cache and isinstance(image, str | Path) else None)
-        return picture, regions.proposals(picture)
-
-    for picture, proposals in threaded(search, images):
+        proposals = regions.proposals(picture)
         (found,) = detect([detector.layer], proposals, *describe(regions, picture, proposals))
-        yield as_detections(found, detector.categories, picture.size, picture.image)
+        return as_detections(found, detector.categories, picture.size, picture.image)
+
+    return on_all_cores(find, images)
 
 # %% ../../nbs/4_paper/17_method.ipynb #c06
 _LAYER = ("fc8", "background", "regressors")

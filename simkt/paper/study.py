@@ -23,7 +23,7 @@ from .detection import LastLayer, as_detections, detect
 from .network import Album, Network, rows_of
 from .settings import Settings
 from .stages import Transfer
-from ..vision.processes import share, threaded, wait_for_all
+from ..vision.processes import on_all_cores, share, wait_for_all
 from ..vision.regions import Picture, describe
 from ..vision.runtime import Runtime
 from ..vision.store import Tensors, key
@@ -101,10 +101,12 @@ def _detections(study: Study, rows: dict[str, Row], chunk: Sequence[int]) -> dic
     stored = {name: entry for name in rows if (entry := store.get(key(name, images)))}
     if missing := {name: row for name, row in rows.items() if name not in stored}:
         first, layers = next(iter(missing.values())), [row.layer for row in missing.values()]
-        searched = threaded(lambda p: (p, first.network.regions.proposals(p)), map(study.test.picture, chunk))
-        found = [
-            detect(layers, boxes, *_features(study, first, picture, boxes)) for picture, boxes in searched
-        ]
+
+        def find(picture: Picture) -> list[np.ndarray]:
+            boxes = first.network.regions.proposals(picture)
+            return detect(layers, boxes, *_features(study, first, picture, boxes))
+
+        found = list(on_all_cores(find, map(study.test.picture, chunk)))
         for name, each in zip(missing, zip(*found)):
             stored[name] = {
                 "found": torch.tensor(np.vstack(each)),

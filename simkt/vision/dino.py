@@ -63,7 +63,7 @@ class Norm(nn.Module):
 
 # %% ../../nbs/3_vision/10_dino.ipynb #c05
 class Block(nn.Module):
-    """One transformer layer, which also returns its `(batch, heads, tokens, tokens)` attention."""
+    """One transformer layer, which also returns each head's attention times `lines`, if given."""
 
     def __init__(self, weights: Tensors, prefix: str, dtype: torch.dtype) -> None:
         super().__init__()
@@ -81,11 +81,18 @@ class Block(nn.Module):
         self.mix = dense("attention.output.dense", scale=first)
         self.widen, self.narrow = dense("mlp.fc1", scale=torch.ones(1)), dense("mlp.fc2", scale=second)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        query, key, value = self.qkv(self.norm1(x)).unflatten(2, (3, -1, HEAD)).permute(2, 0, 3, 1, 4)
-        attention = (query @ key.mT).softmax(-1)
-        x = x + self.mix((attention @ value).transpose(1, 2).flatten(2))
-        return x + self.narrow(F.gelu(self.widen(self.norm2(x)))), attention
+    def forward(self, x: Tensor, lines: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        heads = self.qkv(self.norm1(x)).unflatten(2, (3, -1, HEAD)).permute(2, 0, 3, 1, 4)
+        singly, mixed, summed = x.is_cpu and not torch.compiler.is_compiling(), [], []
+        for query, key, value in (
+            heads.split(1, 2) if singly else [heads]
+        ):  # one head fits a processor's cache
+            attention = (query @ key.mT).softmax(-1)
+            mixed.append((attention @ value).transpose(1, 2))
+            if lines is not None:
+                summed.append(attention @ lines)
+        x = x + self.mix(torch.cat(mixed, 2).flatten(2))
+        return x + self.narrow(F.gelu(self.widen(self.norm2(x)))), summed
 
 # %% ../../nbs/3_vision/10_dino.ipynb #c07
 def _neighbours(tokens: Tensor) -> Tensor:
@@ -102,11 +109,19 @@ def places(h: int, w: int, device: torch.device | None = None) -> Tensor:
     return torch.stack([columns.expand(h, w), rows[:, None].expand(h, w)], -1).flatten(0, 1)
 
 
-def _gaze(attention: Tensor, h: int, w: int) -> Tensor:
+def _lines(h: int, w: int, like: Tensor) -> Tensor:
+    """`(1 + h * w, w + h)`: which column and which row each token is on; the summary token is on none."""
+    place, line = places(h, w, like.device), torch.arange(w + h, device=like.device)
+    return F.pad(((place[:, :1] == line) | (place[:, 1:] + w == line)).to(like.dtype), (0, 0, 1, 0))
+
+
+def _gaze(summed: Tensor, h: int, w: int) -> Tensor:
     """`(batch, h, w, 4, heads)`: offset along x and y, then the logarithm of the spread along each."""
-    place, line = places(h, w, attention.device), torch.arange(w + h, device=attention.device)
-    on_line = (place[:, :1] == line) | (place[:, 1:] + w == line)
-    per_line = (attention @ F.pad(on_line.to(attention.dtype), (0, 0, 1, 0)))[:, :, 1:].float()
+    per_line, place, line = (
+        summed[:, :, 1:].float(),
+        places(h, w, summed.device),
+        torch.arange(w + h, device=summed.device),
+    )
     axis = torch.stack([line < w, line >= w], 1).float()
     at = torch.stack([line, line - w], 1) * axis
     total, first, second = (per_line @ torch.cat([axis, at, at * at], 1)).split(2, -1)
@@ -146,11 +161,11 @@ class Dino(nn.Module):
         patches = pixels.reshape(n, h, PATCH, w, PATCH, 3).transpose(2, 3) / 255 - self.mean
         where = F.interpolate(self.table, (h, w), mode="bicubic").flatten(2).mT
         x = torch.cat([self.summary.expand(n, -1, -1), self.embed(patches.reshape(n, h * w, -1)) + where], 1)
-        near, gaze = [], []
+        near, gaze, lines = [], [], _lines(h, w, self.embed.weight)
         for i, block in enumerate(self.blocks):
-            x, attention = block(x)
-            if i in ATTENTION_LAYERS:
-                gaze.append(_gaze(attention, h, w))
+            x, summed = block(x, lines if i in ATTENTION_LAYERS else None)
+            if summed:
+                gaze.append(_gaze(torch.cat(summed, 1), h, w))
             if i in NEIGHBOUR_LAYERS:
                 tokens = self.norm(x[:, 1:]).unflatten(1, (h, w))
                 near.append(_neighbours(tokens))
