@@ -89,11 +89,11 @@ def owl_vit(photos: Sequence[Path], names: Sequence[str]) -> Work:
     return torch.inference_mode()(lambda: [detect(photo) for photo in photos])
 
 # %% ../../nbs/6_use/51_contenders.ipynb #c06
-def searching(photos: Sequence[Path]) -> Work:
+def searching(photos: Sequence[Path], side: int) -> Work:
     from simkt.vision.processes import threaded
     from simkt.vision.proposals import selective_search
 
-    return lambda: list(threaded(lambda photo: selective_search(load_image(photo)), photos))
+    return lambda: list(threaded(lambda photo: selective_search(load_image(photo), side), photos))
 
 
 def opencv_searching(photos: Sequence[Path]) -> Work:

@@ -7,7 +7,6 @@ __all__ = ['Rows', 'Track', 'detect', 'commands', 'fits', 'scale', 'search', 'pa
 
 # %% ../../nbs/6_use/53_races.ipynb #c02
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,13 +18,14 @@ import numpy as np
 from .. import __version__
 from ..core.boxes import iou
 from ..core.files import cache_folder
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, Sample
 from ..data.sources import read
 from . import contenders as run
 from .detector import load
 from .fit import fit
 from .scoring_race import coco_scoring, scoring
 from .timing import Work, compare, race
+from ..vision.regions import Geometry
 from ..vision.store import key
 
 Rows = Iterator[dict[str, Any]]
@@ -141,40 +141,66 @@ def fits(track: Track) -> Rows:
     yield compare("fit again, another seed", again, "the cold fit", cold)
     yield compare(f"add, {len(new)} images, empty cache", add, "the cold fit", cold)
 
+# %% ../../nbs/6_use/53_races.ipynb #c10
+def _fitting_coarsely(data: Dataset, cache: Path, out: Path) -> Work:
+    from simkt.beyond.recipe import PRESETS
+
+    PRESETS["fast"] = 96  # in this contender's process only
+    return run.fitting(data, cache, preset="fast", out=out)
+
+
+def _copy(sample: Sample, path: Path, mark: int) -> Sample:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(sample.path.read_bytes() + bytes([mark]))
+    return replace(sample, path=path)
+
 
 def scale(track: Track) -> Rows:
-    copies = []
-    for n, sample in enumerate(track.train.samples * 10):
-        path = Path(shutil.copyfile(sample.path, track.scratch / f"{n}{sample.path.suffix}"))
-        with path.open("ab") as file:
-            file.write(bytes([n // len(track.train)]))
-        copies.append(replace(sample, path=path))
-    sets = {"small": track.train, "large": replace(track.train, samples=tuple(copies))}
+    samples, model = list(enumerate(track.train.samples)), track.scratch / "coarse"
+    copies = [
+        _copy(s, track.scratch / f"copy{k}" / f"{n}{s.path.suffix}", k) for k in range(10) for n, s in samples
+    ]
+    sets = {"large": replace(track.train, samples=tuple(copies)), "small": track.train}
     fitting = {
-        name: partial(run.fitting, data, track.scratch / name, preset="fast") for name, data in sets.items()
+        name: partial(_fitting_coarsely, data, track.scratch / name, model) for name, data in sets.items()
     }
-    small, large = (timing.per(len(sets[name])) for name, timing in race(fitting, 1, warm_up=False).items())
-    yield compare(f"fit, preset fast, {len(copies):,} images, per image", large, "a tenth as many", small)
+    large, small = (timing.per(len(sets[name])) for name, timing in race(fitting, 1, warm_up=False).items())
+    yield compare(f"fit, 96 patches, {len(copies):,} images, per image", large, "a tenth as many", small)
+    detect, few = (
+        partial(run.command, "detect", model, "--out", track.scratch / "found.csv"),
+        track.photos(len(samples) // 10),
+    )
+    many, tenth = race(
+        {"many": partial(detect, track.scratch / "copy0"), "few": partial(detect, *few)}, 1, False
+    ).values()
+    path = f"simkt detect, 96 patches, {len(samples):,} images, per image"
+    yield compare(path, many.per(len(samples)), "a tenth as many", tenth.per(len(few)))
 
-# %% ../../nbs/6_use/53_races.ipynb #c10
+# %% ../../nbs/6_use/53_races.ipynb #c12
 def _recall(proposals: Any, data: Dataset) -> float:
     best = [iou(s.boxes, boxes * (s.size * 2)).max(1) for boxes, s in zip(proposals, data.samples)]
     return 100 * float((np.concatenate(best) >= 0.5).mean())
 
 
 def search(track: Track) -> Rows:
-    some, photos = track.some(16), track.photos(16)
-    both = {"ours": partial(run.searching, photos), "opencv": partial(run.opencv_searching, photos)}
-    ours, theirs = (timing.per(len(photos)) for timing in race(both, rounds=2, warm_up=False).values())
-    note = "recall {:.1f} against {:.1f}".format(
-        *(_recall(contender()(), some) for contender in both.values())
-    )
-    yield compare("selective search, per image", ours, "OpenCV's fast mode", theirs, note)
+    some, photos, sides = track.some(24), track.photos(24), (Geometry.search, 300)
+    ours = {f"search={side}": partial(run.searching, photos, side) for side in sides}
+    times = race(ours | {"opencv": partial(run.opencv_searching, photos)}, rounds=1, warm_up=False)
+    theirs, recall = times["opencv"].per(len(photos)), _recall(run.opencv_searching(photos)(), some)
+    for name, contender in ours.items():
+        note = f"recall {_recall(contender()(), some):.1f} against {recall:.1f}"
+        yield compare(
+            f"selective search, {name}, per image",
+            times[name].per(len(photos)),
+            "OpenCV's fast mode",
+            theirs,
+            note,
+        )
 
 
 def paper(track: Track) -> Rows:
     photos, data, models = (
-        track.photos(3),
+        track.photos(4),
         track.train.subset(range(len(track.train))[:: 1 + len(track.train) // 150]),
         {},
     )

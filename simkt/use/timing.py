@@ -48,7 +48,8 @@ def race(contenders: Mapping[str, Contender], rounds: int = 3, warm_up: bool = T
     """Time the contenders in turn, `rounds` times."""
     with ExitStack() as stack:
         pools = {
-            name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in contenders
+            name: stack.enter_context(ProcessPoolExecutor(1, get_context("forkserver")))
+            for name in contenders
         }
         for name, pool in pools.items():
             pool.submit(_set_up, contenders[name], warm_up).result()
