@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
 
 from ..core.detections import Detections
 from ..core.messages import SimktError, notice

@@ -17,6 +17,7 @@ from ..core.files import cache_folder
 from ..core.messages import SimktError
 from .hub import Unavailable, hub_file
 from .store import Tensors, file_key
+from .winograd import with_small_convs
 
 # %% ../../nbs/3_vision/06_backbones.ipynb #c03
 class Backbone(nn.Module):
@@ -51,7 +52,9 @@ class Backbone(nn.Module):
 def _cut_resnet(net: nn.Module) -> Backbone:
     *lower, last_stage, average, _ = net.children()
     width = net.get_parameter("fc.weight").shape[1]
-    return Backbone(nn.Sequential(*lower), nn.Sequential(last_stage, average), nn.Identity(), width)
+    return Backbone(
+        nn.Sequential(*lower), nn.Sequential(with_small_convs(last_stage), average), nn.Identity(), width
+    )
 
 
 def _cut_plain(net: nn.Module, grid: int, centre: float) -> Backbone:
