@@ -108,6 +108,16 @@ def _usual_side(targets: Sequence[Target]) -> float:
 def _favoured_side(given: Sequence[Target], expected: float) -> float:
     return expected if expected > 2 * _usual_side(given) else 1e-3
 
+
+def _first_localiser(
+    lessons: Lessons, shown: Sequence[Maps], settings: Settings, runtime: Runtime
+) -> Localiser:
+    with runtime.seeded():
+        localiser = blank_localiser(lessons.sample(), settings.cues, settings.tokens)
+    steps = settings.steps(0.6 * len(lessons.given), 700, 3000)
+    teach(localiser, lessons, lessons.given, shown, steps, runtime, _favoured_side(lessons.given, LARGE))
+    return localiser
+
 # %% ../../nbs/5_beyond/12_recipe.ipynb #c09
 def fit_head(
     lessons: Lessons,
@@ -135,13 +145,8 @@ def fit_head(
     if prior:
         localiser = deepcopy(prior.localiser)
     else:
-        with runtime.seeded():
-            localiser = blank_localiser(lessons.sample(), settings.cues, settings.tokens)
-        shown = (
-            [tag_maps] if _tightness(lessons, tag_maps) > TIGHT_MAPS else [tag_maps, tag_maps, maps_with([])]
-        )
-        steps = settings.steps(0.6 * len(given), 700, 3000)
-        teach(localiser, lessons, given, shown, steps, runtime, _favoured_side(given, LARGE))
+        loose = [] if _tightness(lessons, tag_maps) > TIGHT_MAPS else [tag_maps, maps_with([])]
+        localiser = _first_localiser(lessons, [tag_maps, *loose], settings, runtime)
         if similarity and settings.transfer:
             maps = transferred(tag_maps, maps_with([]), similarity, names)
     if settings.extents and settings.rounds and (mined := mine(lessons, maps, localiser, runtime, maps)):

@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-
 from ..core.detections import Detections
 from ..core.messages import SimktError, notice
 from ..core.similarity import Similarity
