@@ -43,11 +43,6 @@ class Dense(nn.Module):
         self.bias = nn.Buffer((bias * scale).to(dtype))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cpu and self.weight.dtype == torch.float32 and not torch.compiler.is_compiling():
-            # As a 1 x 1 convolution the product runs in oneDNN, which uses every maker's vector units.
-            return F.conv2d(x[None].permute(0, 3, 1, 2), self.weight[..., None, None], self.bias)[0].permute(
-                1, 2, 0
-            )
         return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
@@ -62,6 +57,26 @@ class Norm(nn.Module):
         return F.layer_norm(x, self.weight.shape, self.weight, self.bias, 1e-6)
 
 # %% ../../nbs/3_vision/10_dino.ipynb #c05
+def _explicit(heads: Tensor, lines: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Attention times the values, and times `lines`, from `(3, batch, heads, tokens, HEAD)`."""
+    singly, mixed, summed = heads.is_cpu and not torch.compiler.is_compiling(), [], []
+    for query, key, value in heads.split(1, 2) if singly else [heads]:  # one head fits a processor's cache
+        attention = (query @ key.mT).softmax(-1)
+        mixed.append((attention @ value).transpose(1, 2))
+        if lines is not None:
+            summed.append(attention @ lines)
+    return torch.cat(mixed, 2), torch.cat(summed, 1) if summed else None
+
+
+def _fused(heads: Tensor, lines: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The same without forming the attention matrices: `lines` ride along as further values."""
+    if lines is not None:
+        heads = F.pad(heads, (0, 8))
+        heads[2, ..., HEAD : HEAD + lines.shape[1]] = lines
+    out = F.scaled_dot_product_attention(heads[0], heads[1], heads[2], scale=1.0)
+    return out[..., :HEAD].transpose(1, 2), None if lines is None else out[..., HEAD : HEAD + lines.shape[1]]
+
+# %% ../../nbs/3_vision/10_dino.ipynb #9812bbbc
 class Block(nn.Module):
     """One transformer layer, which also returns each head's attention times `lines`, if given."""
 
@@ -81,17 +96,11 @@ class Block(nn.Module):
         self.mix = dense("attention.output.dense", scale=first)
         self.widen, self.narrow = dense("mlp.fc1", scale=torch.ones(1)), dense("mlp.fc2", scale=second)
 
-    def forward(self, x: Tensor, lines: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+    def forward(self, x: Tensor, lines: Tensor | None) -> tuple[Tensor, Tensor | None]:
         heads = self.qkv(self.norm1(x)).unflatten(2, (3, -1, HEAD)).permute(2, 0, 3, 1, 4)
-        singly, mixed, summed = x.is_cpu and not torch.compiler.is_compiling(), [], []
-        for query, key, value in (
-            heads.split(1, 2) if singly else [heads]
-        ):  # one head fits a processor's cache
-            attention = (query @ key.mT).softmax(-1)
-            mixed.append((attention @ value).transpose(1, 2))
-            if lines is not None:
-                summed.append(attention @ lines)
-        x = x + self.mix(torch.cat(mixed, 2).flatten(2))
+        fused = heads.dtype == torch.float32 and not torch.compiler.is_compiling()
+        mixed, summed = (_fused if fused else _explicit)(heads, lines)
+        x = x + self.mix(mixed.flatten(2))
         return x + self.narrow(F.gelu(self.widen(self.norm2(x)))), summed
 
 # %% ../../nbs/3_vision/10_dino.ipynb #c07
@@ -115,16 +124,17 @@ def _lines(h: int, w: int, like: Tensor) -> Tensor:
     return F.pad(((place[:, :1] == line) | (place[:, 1:] + w == line)).to(like.dtype), (0, 0, 1, 0))
 
 
-def _gaze(summed: Tensor, h: int, w: int) -> Tensor:
-    """`(batch, h, w, 4, heads)`: offset along x and y, then the logarithm of the spread along each."""
-    per_line, place, line = (
-        summed[:, :, 1:].float(),
-        places(h, w, summed.device),
-        torch.arange(w + h, device=summed.device),
-    )
+def _powers(h: int, w: int, device: torch.device) -> Tensor:
+    """`(w + h, 6)`: for each column and row, 1, its position and the square of that, under its own axis."""
+    line = torch.arange(w + h, device=device)
     axis = torch.stack([line < w, line >= w], 1).float()
     at = torch.stack([line, line - w], 1) * axis
-    total, first, second = (per_line @ torch.cat([axis, at, at * at], 1)).split(2, -1)
+    return torch.cat([axis, at, at * at], 1)
+
+
+def _gaze(moments: Tensor, h: int, w: int) -> Tensor:
+    """`(batch, h, w, 4, heads)`: offset along x and y, then the logarithm of the spread along each."""
+    (total, first, second), place = moments[:, :, 1:].split(2, -1), places(h, w, moments.device)
     centre = first / total.clamp(min=1e-20)
     spread = (second / total.clamp(min=1e-20) - centre * centre).clamp(min=0).log1p()
     return torch.cat([centre - place, spread], -1).permute(0, 2, 3, 1).unflatten(1, (h, w))
@@ -161,11 +171,13 @@ class Dino(nn.Module):
         patches = pixels.reshape(n, h, PATCH, w, PATCH, 3).transpose(2, 3) / 255 - self.mean
         where = F.interpolate(self.table, (h, w), mode="bicubic").flatten(2).mT
         x = torch.cat([self.summary.expand(n, -1, -1), self.embed(patches.reshape(n, h * w, -1)) + where], 1)
-        near, gaze, lines = [], [], _lines(h, w, self.embed.weight)
+        near, gaze, lines, powers = [], [], _lines(h, w, self.embed.weight), _powers(h, w, x.device)
+        if precise := lines.dtype == torch.float32:
+            lines = lines @ powers
         for i, block in enumerate(self.blocks):
             x, summed = block(x, lines if i in ATTENTION_LAYERS else None)
-            if summed:
-                gaze.append(_gaze(torch.cat(summed, 1), h, w))
+            if summed is not None:
+                gaze.append(_gaze(summed if precise else summed.float() @ powers, h, w))
             if i in NEIGHBOUR_LAYERS:
                 tokens = self.norm(x[:, 1:]).unflatten(1, (h, w))
                 near.append(_neighbours(tokens))
