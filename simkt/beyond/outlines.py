@@ -17,10 +17,10 @@ def extents(one_map: Tensor, boxes: Tensor) -> Tensor:
     """For each box, the box around the blob of an `(h, w)` map that it lies on; itself if there is none."""
     from scipy import ndimage
 
-    values, found = one_map.numpy(), boxes.clone()
+    values, found, (h, w) = one_map.numpy(), boxes.clone(), one_map.shape
     smooth = ndimage.gaussian_filter(values, 0.8)
     blobs, count = ndimage.label(smooth >= smooth.max() / 4, np.ones((3, 3)))
-    for box, under in zip(found, footprints(boxes, *values.shape, 0.5).numpy() * values.ravel()):
+    for box, under in zip(found, footprints(boxes, h, w, 0.5).numpy() * values.ravel()):
         if (shares := np.bincount(blobs.ravel(), under, count + 1)[1:]).any():
             blob = blobs == 1 + shares.argmax()
             y, x = np.nonzero(blob & (values >= values[blob].max() / 4))

@@ -89,11 +89,17 @@ def owl_vit(photos: Sequence[Path], names: Sequence[str]) -> Work:
     return torch.inference_mode()(lambda: [detect(photo) for photo in photos])
 
 # %% ../../nbs/6_use/51_contenders.ipynb #c06
-def searching(photos: Sequence[Path], side: int) -> Work:
+def searching(photos: Sequence[Path], most: int) -> Work:
     from simkt.vision.processes import threaded
-    from simkt.vision.proposals import selective_search
+    from simkt.vision.proposals import selective_search, thin
+    from simkt.vision.regions import Geometry
 
-    return lambda: list(threaded(lambda photo: selective_search(load_image(photo), side), photos))
+    geometry = Geometry(proposals=most)
+
+    def search(photo: Path) -> np.ndarray:
+        return thin(selective_search(load_image(photo), geometry.search, geometry.fine), most)
+
+    return lambda: list(threaded(search, photos))
 
 
 def opencv_searching(photos: Sequence[Path]) -> Work:

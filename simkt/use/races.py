@@ -7,7 +7,7 @@ __all__ = ['Rows', 'Track', 'detect', 'commands', 'fits', 'scale', 'search', 'pa
 
 # %% ../../nbs/6_use/53_races.ipynb #c02
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from . import contenders as run
 from .detector import load
 from .fit import fit
 from .scoring_race import coco_scoring, scoring
-from .timing import Work, compare, race
+from .timing import Contender, Work, compare, race
 from ..vision.regions import Geometry
 from ..vision.store import key
 
@@ -177,24 +177,33 @@ def scale(track: Track) -> Rows:
     yield compare(path, many.per(len(samples)), "a tenth as many", tenth.per(len(few)))
 
 # %% ../../nbs/6_use/53_races.ipynb #c12
-def _recall(proposals: Any, data: Dataset) -> float:
+def _recall(proposals: Sequence[np.ndarray], data: Dataset) -> float:
     best = [iou(s.boxes, boxes * (s.size * 2)).max(1) for boxes, s in zip(proposals, data.samples)]
-    return 100 * float((np.concatenate(best) >= 0.5).mean())
+    counted = [not (one.difficult or one.crowd) for sample in data.samples for one in sample.instances]
+    return 100 * float((np.concatenate(best)[counted] >= 0.5).mean())
+
+
+def _keeping(contender: Contender, path: Path) -> Work:
+    work: Any = contender()
+    return lambda: np.savez(path, *work())
 
 
 def search(track: Track) -> Rows:
-    some, photos, sides = track.some(24), track.photos(24), (Geometry.search, 300)
-    ours = {f"search={side}": partial(run.searching, photos, side) for side in sides}
-    times = race(ours | {"opencv": partial(run.opencv_searching, photos)}, rounds=1, warm_up=False)
-    theirs, recall = times["opencv"].per(len(photos)), _recall(run.opencv_searching(photos)(), some)
-    for name, contender in ours.items():
-        note = f"recall {_recall(contender()(), some):.1f} against {recall:.1f}"
+    some, photos = track.some(100), track.photos(100)
+    ours = {f"proposals={most}": partial(run.searching, photos, most) for most in (Geometry.proposals, 2000)}
+    everyone = ours | {"opencv": partial(run.opencv_searching, photos)}
+    kept = {name: partial(_keeping, one, track.scratch / name) for name, one in everyone.items()}
+    times = {name: timing.per(len(photos)) for name, timing in race(kept, 1, warm_up=False).items()}
+
+    def found(name: str) -> str:
+        with np.load(track.scratch / f"{name}.npz") as saved:
+            boxes = list(saved.values())
+        return f"{_recall(boxes, some):.1f} with {np.mean([*map(len, boxes)]):,.0f} boxes"
+
+    for name in ours:
+        note = f"recall {found(name)}, against {found('opencv')}"
         yield compare(
-            f"selective search, {name}, per image",
-            times[name].per(len(photos)),
-            "OpenCV's fast mode",
-            theirs,
-            note,
+            f"selective search, {name}, per image", times[name], "OpenCV's fast mode", times["opencv"], note
         )
 
 

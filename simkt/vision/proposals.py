@@ -25,7 +25,7 @@ def require_opencv() -> None:
         ) from None
 
 
-def selective_search(image: Image.Image, side: int = 216) -> np.ndarray:
+def selective_search(image: Image.Image, side: int = 216, fine: bool = False) -> np.ndarray:
     """All proposals as fractions of the width and height, largest first."""
     require_opencv()
     import cv2
@@ -36,8 +36,12 @@ def selective_search(image: Image.Image, side: int = 216) -> np.ndarray:
     search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
     search.setBaseImage(np.ascontiguousarray(pixels[..., ::-1]))
     search.switchToSelectiveSearchFast(base_k=50, inc_k=50)
+    if fine:
+        search.clearGraphSegmentations()
+        for k in (50, 100, 150):
+            search.addGraphSegmentation(cv2.ximgproc.segmentation.createGraphSegmentation(0.5, k, 35))
     found = np.unique(np.vstack([np.reshape(search.process(), (-1, 4)), [0, 0, width, height]]), axis=0)
-    found = found[found[:, 2:].min(1) >= 8]
+    found = found[found[:, 2:].min(1) >= (4 if fine else 8)]
     boxes = as_boxes(np.hstack([found[:, :2], found[:, :2] + found[:, 2:]]) / ([width, height] * 2))
     return boxes[np.argsort(-area(boxes), kind="stable")]
 

@@ -56,6 +56,11 @@ class Geometry:
     search: int = 216  # working size of selective search
     proposals: int = 500
 
+    @property
+    def fine(self) -> bool:
+        """Whether more proposals are wanted than an ordinary search at this size usually gives."""
+        return self.proposals > self.search**2 / 40
+
 
 def _resized(size: tuple[int, int], side: int, stride: int) -> tuple[int, int]:
     scale = min(side / min(size), side * 5 / 3 / max(size))
@@ -79,16 +84,18 @@ class Regions:
 
     def proposals(self, picture: Picture) -> np.ndarray:
         """Boxes of the image as it is, never mirrored."""
-        side, most = self.geometry.search, self.geometry.proposals
+        side, fine, most = self.geometry.search, self.geometry.fine, self.geometry.proposals
         upright = Picture(picture.image) if picture.mirrored else picture
 
         def thinned() -> Tensor:
             found = self._stored(
-                picture, ("search", side), lambda: torch.tensor(selective_search(upright.pixels, side))
+                picture,
+                ("search", side, fine),
+                lambda: torch.tensor(selective_search(upright.pixels, side, fine)),
             )
             return torch.tensor(thin(found.numpy(), most))
 
-        return self._stored(picture, ("proposals", side, most), thinned).numpy()
+        return self._stored(picture, ("proposals", side, fine, most), thinned).numpy()
 
     def levels(self, picture: Picture) -> list[Tensor]:
         """The `(height, width, channels)` map at each side; none for R-CNN."""
