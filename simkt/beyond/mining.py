@@ -122,9 +122,14 @@ def _guesses(
 
 # %% ../../nbs/5_beyond/08_mining.ipynb #c10
 def mine(
-    lessons: Lessons, maps: Maps, localiser: Localiser, runtime: Runtime, outlines: Maps | None = None
+    lessons: Lessons,
+    maps: Maps,
+    localiser: Localiser,
+    runtime: Runtime,
+    outlines: Maps | None = None,
+    wary: bool = False,
 ) -> list[Target]:
-    """Boxes for every training tag; `outlines` are `maps`, or retrained ones, for a second opinion."""
+    """Boxes for every training tag. `outlines` give a second opinion, and more of a say if `wary`."""
     by_shape: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     by_category, mined = defaultdict(list), []
     for row in lessons.rows:
@@ -140,7 +145,7 @@ def mine(
             by_category[guess.target.category].append(guess)
     for guesses in by_category.values():
         usual = float(np.mean([guess.quality for guess in guesses]))
-        lost = LOST_AT_ODDS if outlines is not maps and at_odds(guesses) else LOST
+        lost = LOST_AT_ODDS if wary and at_odds(guesses) else LOST
         targets = [weighed(guess, usual, lost) for guess in guesses]
         good = torch.stack([target.weights.max() for target in targets]).quantile(0.75).clamp(min=1e-9)
         mined += [

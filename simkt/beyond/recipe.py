@@ -152,7 +152,7 @@ def fit_head(
     if settings.extents and settings.rounds and (mined := mine(lessons, maps, localiser, runtime, maps)):
         outlines = maps_with(mined)
     for left in reversed(range(settings.rounds)):
-        mined, outlines = mine(lessons, maps, localiser, runtime, outlines), None
+        mined, outlines = mine(lessons, maps, localiser, runtime, outlines, wary=not prior), None
         maps, targets, large = maps_with(mined), [*given, *mined], _favoured_side(given, _usual_side(mined))
         steps = settings.steps(0.3 * len(targets), 60 if prior else 700, 3000)
         steps, rate = math.ceil(steps / 2) if left else steps, RATE / 3 if prior else RATE

@@ -144,8 +144,9 @@ def fits(track: Track) -> Rows:
 # %% ../../nbs/6_use/53_races.ipynb #c10
 def _fitting_coarsely(data: Dataset, cache: Path, out: Path) -> Work:
     from simkt.beyond.recipe import PRESETS
+    from simkt.vision import grid
 
-    PRESETS["fast"] = 96  # in this contender's process only
+    PRESETS["fast"], grid.MOST_DOUBLINGS = 48, 0  # in this contender's process only
     return run.fitting(data, cache, preset="fast", out=out)
 
 
@@ -165,7 +166,7 @@ def scale(track: Track) -> Rows:
         name: partial(_fitting_coarsely, data, track.scratch / name, model) for name, data in sets.items()
     }
     large, small = (timing.per(len(sets[name])) for name, timing in race(fitting, 1, warm_up=False).items())
-    yield compare(f"fit, 96 patches, {len(copies):,} images, per image", large, "a tenth as many", small)
+    yield compare(f"fit, 48 patches, {len(copies):,} images, per image", large, "a tenth as many", small)
     detect, few = (
         partial(run.command, "detect", model, "--out", track.scratch / "found.csv"),
         track.photos(len(samples) // 10),
@@ -173,7 +174,7 @@ def scale(track: Track) -> Rows:
     many, tenth = race(
         {"many": partial(detect, track.scratch / "copy0"), "few": partial(detect, *few)}, 1, False
     ).values()
-    path = f"simkt detect, 96 patches, {len(samples):,} images, per image"
+    path = f"simkt detect, 48 patches, {len(samples):,} images, per image"
     yield compare(path, many.per(len(samples)), "a tenth as many", tenth.per(len(few)))
 
 # %% ../../nbs/6_use/53_races.ipynb #c12
