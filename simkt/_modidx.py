@@ -594,6 +594,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                     'simkt.paper.sparse.sparse_similarity': ( '4_paper/sparse.html#sparse_similarity',
                                                                               'simkt/paper/sparse.py')},
             'simkt.paper.stages': { 'simkt.paper.stages.Stages': ('4_paper/stages.html#stages', 'simkt/paper/stages.py'),
+                                    'simkt.paper.stages.Stages.__post_init__': ( '4_paper/stages.html#stages.__post_init__',
+                                                                                 'simkt/paper/stages.py'),
                                     'simkt.paper.stages.Stages.classifier': ( '4_paper/stages.html#stages.classifier',
                                                                               'simkt/paper/stages.py'),
                                     'simkt.paper.stages.Stages.data': ('4_paper/stages.html#stages.data', 'simkt/paper/stages.py'),

@@ -81,3 +81,9 @@ def test_one_line_and_no_damage(line, message, cli, model, drawn, photos, tmp_pa
     assert re.match(f"Error: .*{message}", outcome.stderr), outcome.stderr
     assert {path: path.is_file() and path.read_bytes() for path in Path().iterdir()} == before
     assert Store().size() == 0
+
+
+def test_a_grid_whose_gradients_would_be_wrong_is_refused(cli, drawn, monkeypatch):
+    monkeypatch.setenv("SIMKT_PRECISION", "bfloat16")
+    options = "--weak dog --method visual --set grid=1 --device cpu --out model"
+    assert "use grid 2" in cli("fit", "--boxes", drawn, *options.split(), status=1).stderr

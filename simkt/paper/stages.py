@@ -14,6 +14,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from ..core.messages import SimktError
 from ..core.similarity import Similarity
 from ..data.dataset import Dataset, Status, hold_out
 from .adaptation import adapt
@@ -56,6 +57,13 @@ class Stages:
     album: Album
     settings: Settings
     runtime: Runtime
+
+    def __post_init__(self) -> None:
+        halved = self.runtime.device.type == "cpu" and self.runtime.dtype == torch.bfloat16
+        if halved and self.settings.grid == 1 and self.settings.backbone.startswith("resnet"):
+            raise SimktError(  # torch's gradient of a strided convolution on one cell is wrong there
+                "a ResNet cannot train on grid 1 in bfloat16; use grid 2, or SIMKT_PRECISION=float32"
+            )
 
     @property
     def data(self) -> Dataset:

@@ -19,7 +19,7 @@ from ..data.dataset import Dataset
 from .dino import PATCH, Dino
 
 MOST_DOUBLINGS, OBJECT_PATCHES, ENLARGEMENT = 4, 3.0, 1.2
-ASPECT_STEP, SHORTEST_SIDE = 4 / 3, 4
+ASPECT_STEP, SHORTEST_SIDE = 4 / 3, 5
 TILE, OVERLAP = 48, 8  # in patches
 
 
