@@ -132,7 +132,7 @@ def _in_batches(
 class StoredPatches:
     """The features of a list of samples, by position."""
 
-    def __init__(self, samples: Sequence[Sample], extractor: Extractor) -> None:
+    def __init__(self, samples: Sequence[Sample], extractor: Extractor, mapped: int = MAPPED_BYTES) -> None:
         self.extractor, self.paths, dino = extractor, [sample.path for sample in samples], extractor.dino
         shape_of = lru_cache(None)(extractor.shape)
         self.shapes = [shape_of(sample.size) for sample in samples]
@@ -145,13 +145,13 @@ class StoredPatches:
             (self.paths[i] for i in sorted(missing, key=self.shapes.__getitem__)), cache=True
         )
         deque(progress(fresh, "backbone", len(missing)), maxlen=0)
-        typical = np.mean([h * w for h, w in self.shapes]) * (dino.width + dino.cues) * 2
-        self._mapped = lru_cache(int(MAPPED_BYTES / typical))(self._load)
+        running = np.cumsum([h * w for h, w in self.shapes]) * (dino.width + dino.cues) * 2
+        self._mapped = [self._load(row) for row in range((running <= mapped).sum())]
 
     def _load(self, row: int) -> Patches:
         stored = self.extractor.runtime.store.get(self.entries[row])
         return Patches(**stored) if stored else next(self.extractor.stream([self.paths[row]], cache=True))[2]
 
     def __getitem__(self, row: int) -> Patches:
-        patches, device = self._mapped(int(row)), self.extractor.runtime.device
-        return Patches(patches.tokens.to(device), patches.cues.to(device))
+        patches = self._mapped[row] if row < len(self._mapped) else self._load(row)
+        return Patches(*(x.to(self.extractor.runtime.device) for x in patches))
