@@ -7,9 +7,10 @@ __all__ = ['Rows', 'Track', 'detect', 'commands', 'fits', 'scale', 'search', 'pa
 
 # %% ../../nbs/6_use/53_races.ipynb #c02
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 from .. import __version__
 from ..core.boxes import iou
 from ..core.files import cache_folder
-from ..data.dataset import Dataset, Sample
+from ..data.dataset import Dataset
 from ..data.sources import read
 from . import contenders as run
 from .detector import load
@@ -150,32 +151,29 @@ def _fitting_coarsely(data: Dataset, cache: Path, out: Path) -> Work:
     return run.fitting(data, cache, preset="fast", out=out)
 
 
-def _copy(sample: Sample, path: Path, mark: int) -> Sample:
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(sample.path.read_bytes() + bytes([mark]))
-    return replace(sample, path=path)
+def _copies(data: Dataset, folder: Path, times: int) -> Dataset:
+    folder.mkdir()
+    samples = []
+    for mark, (n, sample) in product(range(times), enumerate(data.samples)):
+        path = folder / f"{mark}-{n}{sample.path.suffix}"
+        path.write_bytes(sample.path.read_bytes() + bytes([mark]))
+        samples.append(replace(sample, path=path))
+    return replace(data, samples=tuple(samples))
 
 
 def scale(track: Track) -> Rows:
-    samples, model = list(enumerate(track.train.samples)), track.scratch / "coarse"
-    copies = [
-        _copy(s, track.scratch / f"copy{k}" / f"{n}{s.path.suffix}", k) for k in range(10) for n, s in samples
-    ]
-    sets = {"large": replace(track.train, samples=tuple(copies)), "small": track.train}
-    fitting = {
-        name: partial(_fitting_coarsely, data, track.scratch / name, model) for name, data in sets.items()
+    folders, model = {times: track.scratch / f"images{times}" for times in (10, 1)}, track.scratch / "coarse"
+    sets = {times: _copies(track.train, folder, times) for times, folder in folders.items()}
+    detect = partial(run.command, "detect", model, "--out", track.scratch / "found.csv")
+    paths: dict[str, Callable[[int], Contender]] = {
+        "fit": lambda times: partial(_fitting_coarsely, sets[times], track.scratch / f"cache{times}", model),
+        "simkt detect": lambda times: partial(detect, folders[times]),
     }
-    large, small = (timing.per(len(sets[name])) for name, timing in race(fitting, 1, warm_up=False).items())
-    yield compare(f"fit, 48 patches, {len(copies):,} images, per image", large, "a tenth as many", small)
-    detect, few = (
-        partial(run.command, "detect", model, "--out", track.scratch / "found.csv"),
-        track.photos(len(samples) // 10),
-    )
-    many, tenth = race(
-        {"many": partial(detect, track.scratch / "copy0"), "few": partial(detect, *few)}, 1, False
-    ).values()
-    path = f"simkt detect, 48 patches, {len(samples):,} images, per image"
-    yield compare(path, many.per(len(samples)), "a tenth as many", tenth.per(len(few)))
+    for name, contender in paths.items():
+        timings = race({str(times): contender(times) for times in sets}, 1, warm_up=False)
+        large, small = (timings[str(times)].per(len(data)) for times, data in sets.items())
+        path = f"{name}, 48 patches, {len(sets[10]):,} images, per image"
+        yield compare(path, large, "a tenth as many", small)
 
 # %% ../../nbs/6_use/53_races.ipynb #c12
 def _recall(proposals: Sequence[np.ndarray], data: Dataset) -> float:
