@@ -804,7 +804,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                  'simkt.use.races.Track.some': ('6_use/races.html#track.some', 'simkt/use/races.py'),
                                  'simkt.use.races.Track.test': ('6_use/races.html#track.test', 'simkt/use/races.py'),
                                  'simkt.use.races.Track.train': ('6_use/races.html#track.train', 'simkt/use/races.py'),
-                                 'simkt.use.races._copy': ('6_use/races.html#_copy', 'simkt/use/races.py'),
+                                 'simkt.use.races._copies': ('6_use/races.html#_copies', 'simkt/use/races.py'),
                                  'simkt.use.races._fitting_coarsely': ('6_use/races.html#_fitting_coarsely', 'simkt/use/races.py'),
                                  'simkt.use.races._keeping': ('6_use/races.html#_keeping', 'simkt/use/races.py'),
                                  'simkt.use.races._recall': ('6_use/races.html#_recall', 'simkt/use/races.py'),

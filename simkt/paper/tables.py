@@ -160,6 +160,7 @@ _TABLE3: dict[str, tuple[float | None, ...]] = {
     "resnet34": (17.09, None, None, 24.28, 24.64, 26.17, 28.05),
     "resnet50": (17.34, None, None, 24.94, 24.75, 26.77, 28.30),
 }
+_TABLE4 = {"alexnet": (22.36, 22.79), "vgg16": (25.47, 26.22), "resnet50": (29.09, 29.71)}
 
 
 def _seven_methods(study: Study) -> pd.DataFrame:
@@ -184,15 +185,21 @@ def table3(lab: Lab) -> pd.DataFrame:
 
 
 def rcnn(lab: Lab) -> pd.DataFrame:
-    """Table 3's methods with per-crop R-CNN."""
-    return _seven_methods(lab.study(form="crops"))
+    """Table 3's methods with per-crop R-CNN, and then Fast R-CNN, whose gain is over the row before it."""
+    crops, fast = (lab.study(form=form) for form in ("crops", "2-stage"))
+    line, against = (transferred(study, "mixture", regression="2-stage") for study in (fast, crops))
+    backbone = crops.settings.backbone
+    printed = _TABLE4.get(backbone, (None,))[0]
+    line = _labelled(line, printed, backbone=backbone, method="Fast R-CNN: mixture + regression")
+    same_images = measure(crops, [line, against], baseline=1)[:1]
+    return pd.concat([_seven_methods(crops), same_images], ignore_index=True)
 
 
 def table4(lab: Lab) -> pd.DataFrame:
     """Gains are over the same network without regression."""
-    printed, tables = {"alexnet": (22.36, 22.79), "vgg16": (25.47, 26.22), "resnet50": (29.09, 29.71)}, []
+    tables = []
     for backbone in lab.backbones_for("table4"):
-        for form, figure in zip(("2-stage", "end-to-end"), printed.get(backbone, (None, None))):
+        for form, figure in zip(("2-stage", "end-to-end"), _TABLE4.get(backbone, (None, None))):
             study = lab.study(backbone, form)
             line = _labelled(
                 transferred(study, "mixture", regression=form), figure, backbone=backbone, regression=form
