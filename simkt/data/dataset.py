@@ -29,7 +29,7 @@ class Status(IntEnum):
     PRESENT = 2
     BOXES = 3
 
-# %% ../../nbs/2_data/01_dataset.ipynb #c03
+# %% ../../nbs/2_data/01_dataset.ipynb #58aad75c
 class Instance(NamedTuple):
     """One annotated object."""
 
@@ -37,6 +37,7 @@ class Instance(NamedTuple):
     box: tuple[float, float, float, float]
     difficult: bool = False  # neither required nor penalised in evaluation
     crowd: bool = False  # a region with many objects: never a training target
+    score: float | None = None  # how sure the model was, if the box is a guess
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Sample:
     instances: tuple[Instance, ...] = ()
     tags: frozenset[str] = frozenset()  # present, with no boxes given
     complete: frozenset[str] = frozenset()  # absent, unless boxed or tagged
+    guesses: tuple[Instance, ...] = ()  # boxes from a model that nobody has checked: never in `instances`
 
     @property
     def boxes(self) -> np.ndarray:
