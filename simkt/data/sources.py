@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Input', 'Inputs', 'Survey', 'survey', 'read']
 
-# %% ../../nbs/2_data/13_sources.ipynb #c02
+# %% ../../nbs/2_data/13_sources.ipynb #883bfb12
 import hashlib
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,15 +19,19 @@ from typing import NamedTuple
 
 from ..core.files import PathLike
 from ..core.messages import SimktError, notice, progress
+from .accounts import Listing, account
+from .columns import Columns, column_names, header_key
 from .dataset import Dataset, Instance, Sample
-from .formats import holds_boxes, read_boxes, read_tags
-from .images import Header, ImageError, examine, find_images
-from .records import Problem, Record, Request, Source, clean_name, name_key, read_bytes, settle
+from .images import SUFFIXES, Header, ImageError, examine, walk
+from .inputs import read_input
+from .records import Problem, Record, Request, Source, clean_name, name_key, read_bytes
+from .settling import refuse_corners, settle
+from .splits import is_plain
 
 Input = PathLike | Dataset
 Inputs = Input | Sequence[Input] | None
 
-# %% ../../nbs/2_data/13_sources.ipynb #c04
+# %% ../../nbs/2_data/13_sources.ipynb #34d76101
 def _examine_all(paths: Sequence[Path]) -> list[Header | str]:
     headers: list[Header | str] = []
     for path in paths:
@@ -39,7 +44,7 @@ def _examine_all(paths: Sequence[Path]) -> list[Header | str]:
 
 def _checked(source: Source, request: Request) -> Source:
     """The source with real image sizes and boxes in pixels, and without what cannot be used."""
-    paths, records = [record.path for record in source.records], []
+    paths, images, records = [record.path for record in source.records], [], []
     pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
     try:
         batches = pool.map(_examine_all, [paths[i : i + 32] for i in range(0, len(paths), 32)])
@@ -47,42 +52,64 @@ def _checked(source: Source, request: Request) -> Source:
         for header, record in zip(headers, source.records):
             if isinstance(header, str):
                 request.note(record.path, "unreadable image left out", header)
-            elif (instances := settle(record, header, request)) is not None:
-                path = record.path.resolve() if ".." in record.path.parts else record.path.absolute()
-                records.append(
-                    replace(record, path=path, instances=instances, size=header.size, relative=False)
-                )
+            else:
+                images.append((record, header))
     finally:
         pool.shutdown(cancel_futures=True)  # or an interrupt would wait for every image
+    refuse_corners(images)
+    for record, header in images:
+        if settled := settle(record, header, request):
+            settled.path = record.path.resolve() if ".." in record.path.parts else record.path.absolute()
+            records.append(settled)
     return replace(source, records=records)
 
-# %% ../../nbs/2_data/13_sources.ipynb #c05
-def _load(given: Input, role: str, request: Request) -> Source:
+# %% ../../nbs/2_data/13_sources.ipynb #800b5a75
+def _background(path: Path) -> tuple[Source, Listing | None]:
+    if not path.exists():
+        raise SimktError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return Source([Record(path, path)]), None
+    files = list(walk(path, ("",)))
+    images = (file for file in files if file.name.lower().endswith(SUFFIXES))
+    return Source([Record(image, path) for image in images]), Listing(path, files, [])
+
+
+def _from_path(path: Path, role: str, request: Request, listings: list[Listing]) -> Source:
+    before = len(request.problems)
+    source, listing = _background(path) if role == "background" else read_input(path, role, request)
+    request.use(*{file for record in source.records for file in (record.path, record.origin)})
+    listings += [listing] if listing else []
+    for record in (
+        source.records if role == "tags" else ()
+    ):  # a name is a tag, even where its box is unreadable
+        if lost := frozenset(one.name for one in record.instances if one.name and math.isnan(sum(one.box))):
+            record.only_present(lost)
+    source = _checked(source, request)
+    if not source.records:
+        if listing:
+            account(listing, request)
+        met = request.problems[before:]
+        causes = [problem for problem in met if "left out" in problem.kind] or met
+        raise SimktError(f"{path}: no usable images" + (f"; {causes[0]}" if causes else ""))
+    if guesses := sum(one.score is not None for record in source.records for one in record.instances):
+        request.note(
+            path, "boxes with a score are a model's guesses, and are not trained or scored on", str(guesses)
+        )
+    return source
+
+
+def _load(given: Input, role: str, request: Request, listings: list[Listing]) -> Source:
     if isinstance(given, Dataset):
         records = [
-            Record(s.path, s.path, list(s.instances), s.tags, s.size, complete=s.complete)
+            Record(s.path, s.path, [*s.instances, *s.guesses], s.tags, s.size, complete=s.complete)
             for s in given.samples
         ]
         source = Source(records, list(given.categories), dict(given.ids))
     else:
-        path, before = Path(given).expanduser(), len(request.problems)
-        if role == "background":
-            source = Source([Record(image, path) for image in find_images(path)])
-        else:
-            source = (read_boxes if role == "boxes" else read_tags)(path, request)
-        source = _checked(source, request)
-        if not source.records:
-            met = request.problems[before:]
-            causes = [problem for problem in met if "left out" in problem.kind] or met
-            raise SimktError(f"{path}: no usable images" + (f"; {causes[0]}" if causes else ""))
-        if role == "boxes" or (role == "tags" and holds_boxes(path)):
-            used = source.used
-            source.records = [
-                replace(one, complete=used) if one.complete is None else one for one in source.records
-            ]
-    if role == "tags":
-        for record in source.records:
-            record.tags, record.instances = record.tags | {one.name for one in record.instances}, []
+        source = _from_path(Path(given).expanduser(), role, request, listings)
+    for record in source.records if role == "tags" else ():
+        if record.instances:
+            record.only_present(record.drawn)
     return source
 
 
@@ -149,7 +176,13 @@ def _groups(records: Sequence[Record]) -> list[list[Record]]:
             groups.append(group)
     return groups
 
-# %% ../../nbs/2_data/13_sources.ipynb #c10
+# %% ../../nbs/2_data/13_sources.ipynb #a1a3f71f
+def _union(*sets: frozenset[str] | None) -> frozenset[str]:
+    """Without a copy where only one has members, since most images share their sets."""
+    filled = [names for names in sets if names]
+    return filled[0] if len(filled) == 1 else frozenset().union(*filled)
+
+
 @dataclass
 class _Merger:
     names: Mapping[str, str]
@@ -163,26 +196,49 @@ class _Merger:
             self.shared[names] = frozenset(self.names[name] for name in names if name in self.names)
         return self.shared[names]
 
-    def sample(self, group: Sequence[Record], absent: Mapping[int, frozenset[str]]) -> Sample:
+    def renamed(self, instances: Iterable[Instance]) -> tuple[Instance, ...]:
+        named = ((one, self.names.get(one.name)) for one in instances)
+        return tuple(
+            dict.fromkeys(one if name == one.name else one._replace(name=name) for one, name in named if name)
+        )
+
+    def boxes(self, group: Sequence[Record]) -> tuple[Instance, ...]:
         instances: list[Instance] = []
         for record in group:
-            boxed = {name_key(one.name) for one in record.instances} if instances else set()
+            drawn = [one for one in record.instances if one.score is None]
+            boxed = {name_key(one.name) for one in drawn} if instances else set()
             replaced = {one.box for one in instances if name_key(one.name) in boxed}
-            if replaced - {one.box for one in record.instances}:
+            if replaced and replaced - {one.box for one in drawn}:
                 self.request.note(
                     record.origin, "boxes replace earlier ones for the same image", record.path.name
                 )
-            instances = [one for one in instances if name_key(one.name) not in boxed] + record.instances
-        kept = dict.fromkeys(
-            one._replace(name=self.names[one.name]) for one in instances if one.name in self.names
-        )
-        tags = self.final(frozenset().union(*(record.tags for record in group))) - {one.name for one in kept}
-        sets = [names for record in group for names in (record.complete, absent.get(id(record))) if names]
-        complete = self.final(sets[0] if len(sets) == 1 else frozenset().union(*sets))
-        width, height = group[0].size or (0, 0)
-        return Sample(group[0].path, (int(width), int(height)), tuple(kept), tags, complete)
+            instances = [one for one in instances if name_key(one.name) not in boxed] + drawn
+        return self.renamed(instances)
 
-# %% ../../nbs/2_data/13_sources.ipynb #c11
+    def ruled_out(self, record: Record, rule: frozenset[str] | None) -> frozenset[str]:
+        """The categories that are absent from a record's image unless something boxes or tags them."""
+        names = self.final(_union(record.complete, record.absent, rule))
+        return names - self.final(record.unknown) if record.unknown else names
+
+    def sample(self, group: Sequence[Record], rules: Mapping[int, frozenset[str]]) -> Sample:
+        kept, known = self.boxes(group), [self.ruled_out(record, rules.get(id(record))) for record in group]
+        tags = self.final(_union(*(record.tags for record in group)))
+        tags, guesses = tags - {one.name for one in kept} if kept else tags, list[Instance]()
+        for record in group:  # a guess lapses once another source has searched the image for its category
+            if own := [one for one in record.instances if one.score is not None]:
+                searched = _union(*(names for other, names in zip(group, known) if other is not record))
+                guesses += [one for one in self.renamed(own) if one.name in tags or one.name not in searched]
+        width, height = group[0].size or (0, 0)
+        return Sample(
+            group[0].path,
+            (int(width), int(height)),
+            kept,
+            tags,
+            _union(*known),
+            tuple(dict.fromkeys(guesses)),
+        )
+
+# %% ../../nbs/2_data/13_sources.ipynb #badb4c80
 class Survey(NamedTuple):
     """A data set, with all that was noticed on the way to it."""
 
@@ -190,8 +246,34 @@ class Survey(NamedTuple):
     problems: list[Problem]
     notes: list[str]  # decisions about names
     origins: dict[str, set[int]]  # for each category, the positions of the sources that use it
+    counts: Sequence[str] = ()  # of the files that are rightly unused, for `inspect`
 
-# %% ../../nbs/2_data/13_sources.ipynb #c12
+# %% ../../nbs/2_data/13_sources.ipynb #710fa68f
+_NOTHING = (
+    "empty",
+    "none",
+    "background",
+    "blank",
+    "nothing",
+    "negative",
+    "negatives",
+    "no object",
+    "nan",
+    "null",
+)
+
+
+def _hints(names: Iterable[str]) -> list[str]:
+    """For categories that may be none."""
+    nothing = "if it stands for images with no objects, give them to --background, or use --ignore"
+    plain = "if that is only a folder's name, give --tags the sheet or the folder that has the categories"
+    return [
+        f"{name!r} is read as a category; {nothing if name_key(name) in _NOTHING else plain}."
+        for name in names
+        if name_key(name) in _NOTHING or (is_plain(name) and name != "train")
+    ]
+
+
 def _merge(
     loaded: Mapping[str, list[Source]],
     complete_tags: bool,
@@ -211,7 +293,7 @@ def _merge(
     if unused := [name for name in dict.fromkeys(names.values()) if name not in origins]:
         notes.append(f"Declared but never used, so dropped: {', '.join(unused)}.")
     names = {old: name for old, name in names.items() if name in origins}
-    tagged = frozenset().union(*(source.used for source in loaded["tags"]))
+    tagged = _union(*{record.tags for source in loaded["tags"] for record in source.records})
     rules = {"tags": tagged if complete_tags else frozenset(), "background": frozenset(names)}
     absent = {
         id(record): rule
@@ -223,14 +305,32 @@ def _merge(
         one
         for source in sources
         for one in source.records
-        if one.complete or not one.tags or one.tags & names.keys()
+        if one.complete or one.absent or not one.tags or one.tags & names.keys()
     ]
     merger, categories = _Merger(names, request), tuple(dict.fromkeys(names.values()))
     samples = tuple(merger.sample(group, absent) for group in _groups(records))
     data = Dataset(samples, categories, _ids(sources, names, categories))
-    return Survey(data, list(dict.fromkeys(request.problems)), notes, dict(origins))
+    return Survey(data, list(dict.fromkeys(request.problems)), notes + _hints(data.weak), dict(origins))
 
-# %% ../../nbs/2_data/13_sources.ipynb #c13
+# %% ../../nbs/2_data/13_sources.ipynb #2a82c83c
+def _request(
+    given: Mapping[str, Inputs],
+    images: PathLike | None,
+    split: str | Sequence[str] | None,
+    default_split: str,
+    columns: Columns,
+) -> Request:
+    folder = Path(images).expanduser() if images else None
+    if folder and not folder.is_dir():
+        raise SimktError(f"{folder}: no such folder of images")
+    splits = ",".join([split] if isinstance(split, str) else split or ()).replace(",", " ").split()
+    paths = {
+        role: [Path(one).expanduser().resolve() for one in _several(inputs) if not isinstance(one, Dataset)]
+        for role, inputs in given.items()
+    }
+    return Request(folder, tuple(splits), default_split, column_names(columns), paths)
+
+# %% ../../nbs/2_data/13_sources.ipynb #21558300
 def survey(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -242,31 +342,33 @@ def survey(
     rename: Mapping[str, str] | None = None,
     ignore: str | Iterable[str] = (),
     complete_tags: bool = False,
+    columns: Columns = None,
 ) -> Survey:
     """Read and merge the sources, and return the problems instead of announcing them."""
     if not (_several(boxes) or _several(tags)):
         raise SimktError("nothing to read; give --boxes, --tags or both")
-    folder = Path(images).expanduser() if images else None
-    if folder and not folder.is_dir():
-        raise SimktError(f"{folder}: no such folder of images")
-    splits = ",".join([split] if isinstance(split, str) else split or ()).replace(",", " ").split()
-    request = Request(folder, tuple(splits), default_split)
-    given = {"boxes": boxes, "tags": tags, "background": background}
+    given, listings = {"boxes": boxes, "tags": tags, "background": background}, list[Listing]()
+    request = _request(given, images, split, default_split, columns)
     try:
         loaded = {
-            role: [_load(one, role, request) for one in _several(inputs)] for role, inputs in given.items()
+            role: [_load(one, role, request, listings) for one in _several(inputs)]
+            for role, inputs in given.items()
         }
+        counts = [count for listing in listings for count in account(listing, request)]
     except OSError as error:
         raise SimktError(f"{error.filename}: cannot be read ({error.strerror})") from error
+    for header in (header for headers in request.columns.values() for header in headers):
+        if header_key(header) not in request.met_headers:
+            raise SimktError(f"--columns names {header!r}, which no sheet has")
     found = _merge(
         loaded, complete_tags, rename or {}, [ignore] if isinstance(ignore, str) else list(ignore), request
     )
     paths = ", ".join(str(one) for one in (*_several(boxes), *_several(tags)))
     if not found.data.categories:
         raise SimktError(f"{paths}: no image has a box or a tag that can be used")
-    if splits and not request.met_splits:
+    if request.splits and not request.chosen:
         found.notes.append(f"{paths}: has no splits, so all of it was read.")
-    return found
+    return found._replace(counts=list(dict.fromkeys(counts)))
 
 # %% ../../nbs/2_data/13_sources.ipynb #c15
 def _announce(found: Survey, most: int = 5) -> None:
@@ -281,7 +383,7 @@ def _announce(found: Survey, most: int = 5) -> None:
     for note in found.notes:
         notice(note)
 
-# %% ../../nbs/2_data/13_sources.ipynb #c16
+# %% ../../nbs/2_data/13_sources.ipynb #3fde3f28
 def read(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -293,12 +395,14 @@ def read(
     rename: Mapping[str, str] | None = None,
     ignore: str | Iterable[str] = (),
     complete_tags: bool = False,
+    columns: Columns = None,
 ) -> Dataset:
     """One data set from any number of box and tag sources, each a path or a `Dataset`.
 
     `images` says where images are when the files do not, and `background` holds images with none of the
     categories. `split` is a name, or several as in `"val,test"`; without it, `default_split` is read wherever
-    a source has splits. Unreadable images and empty boxes are named and left out.
+    a source has splits. `columns` names the columns of sheets, as in `{"image": "Foto", "label": "Art"}`.
+    Unreadable images, empty boxes and unused files are named and left out.
     """
     found = survey(
         boxes,
@@ -310,6 +414,7 @@ def read(
         rename=rename,
         ignore=ignore,
         complete_tags=complete_tags,
+        columns=columns,
     )
     _announce(found)
     return found.data

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../../nbs/6_use/10_fit.ipynb #c02
+# %% ../../nbs/6_use/10_fit.ipynb #5819f482
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.files import PathLike
 from ..core.messages import SimktError
+from ..data.columns import Columns
 from ..data.dataset import Dataset
 from ..data.sources import Inputs
 from .detector import Detector, image_keys
@@ -18,7 +19,7 @@ from .methods import DEFAULT, METHODS, method_class, method_settings, require_kn
 from .outputs import check_model_file
 from .supervision import Names, Reading, paths_in, supervision
 
-# %% ../../nbs/6_use/10_fit.ipynb #c03
+# %% ../../nbs/6_use/10_fit.ipynb #4cd22ad5
 def fit(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -34,6 +35,7 @@ def fit(
     rename: Mapping[str, str] | None = None,
     ignore: Names = (),
     complete_tags: bool = False,
+    columns: Columns = None,
     settings: Mapping[str, Any] | None = None,
     **more: Any,
 ) -> Detector:
@@ -48,7 +50,7 @@ def fit(
     if out is not None:
         check_model_file(out, paths_in(boxes, tags))
     reading = Reading(images=images, background=background, split=split, rename=rename, ignore=ignore)
-    data = supervision(boxes, tags, weak, **reading | Reading(complete_tags=complete_tags))
+    data = supervision(boxes, tags, weak, **reading | Reading(complete_tags=complete_tags, columns=columns))
     return _train(data, method, {**(settings or {}), **more}, seed, device, out)
 
 # %% ../../nbs/6_use/10_fit.ipynb #c04

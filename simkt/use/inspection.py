@@ -155,11 +155,12 @@ class Inspection:
             parts.append(f"<details{' open' * (len(lines) <= 10)}>{summary}<ul>{items}</ul></details>")
         return "".join(parts)
 
-# %% ../../nbs/6_use/20_inspection.ipynb #c14
+# %% ../../nbs/6_use/20_inspection.ipynb #0d5c5f85
 def inspect(boxes: Inputs = (), tags: Inputs = (), *, weak: Iterable[str] = (), **options: Any) -> Inspection:
     """Summarise data before training; `options` are those of `simkt.data.sources.read`."""
-    data, problems, notes, origins = survey(boxes, tags, **options)
+    data, problems, notes, origins, unused = survey(boxes, tags, **options)
     data = data.withhold(weak_names(weak, data))
     counts = zip(data.categories, (data.status >= Status.PRESENT).sum(0).tolist())
     rare = {name: count for name, count in counts if count < FEW_IMAGES}
-    return Inspection(data, problems, rare, synonyms(origins, notes), notes)
+    similar = synonyms(origins, notes)
+    return Inspection(data, problems, rare, similar, [*notes, *unused])

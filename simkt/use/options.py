@@ -41,20 +41,26 @@ def pairs(*names: str, metavar: str, help: str) -> Decorator:
 
     return option(*names, multiple=True, callback=parse, metavar=metavar, help=f"{help} Repeatable.")
 
-# %% ../../nbs/6_use/30_options.ipynb #c03
+# %% ../../nbs/6_use/30_options.ipynb #fd50e4f3
 def _paths(name: str, help: str) -> Decorator:
     return option(name, type=PATH, multiple=True, help=f"{help} Repeatable.")
 
 
 data_options = together(
-    _paths("--boxes", "A VOC folder, COCO JSON, YOLO data.yaml or CSV of boxes."),
-    _paths("--tags", "A folder with a sub-folder per category, or a CSV of image,label rows."),
+    _paths("--boxes", "A file or folder: VOC, COCO, YOLO, CVAT, LabelMe, Label Studio or a sheet."),
+    _paths("--tags", "A folder with a sub-folder per category, or a sheet of image,label rows."),
     option("--images", type=PATH, metavar="DIR", help="Where the images are, if the files do not say."),
     _paths("--background", "A folder of images with none of the categories."),
     option("--split", metavar="NAME,...", help="Splits to read, or all. [default: train; for evaluate, val]"),
     pairs("--rename", metavar="OLD=NEW", help="Rename a category, or merge it into another."),
     option("--ignore", metavar="NAME", multiple=True, help="Leave a category out. Repeatable."),
     option("--complete-tags", is_flag=True, help="A missing tag means that the object is absent."),
+    option(
+        "--columns",
+        metavar="ROLE=HEADER,...",
+        multiple=True,
+        help="Which columns of a sheet to read, as in image=Foto,label=Art. Repeatable.",
+    ),
 )
 weak_option = option(
     "--weak", metavar="NAME,...", multiple=True, help="Use tags in place of these categories' boxes."

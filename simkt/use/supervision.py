@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['Names', 'Reading', 'paths_in', 'weak_names', 'supervision', 'merge_ids']
 
-# %% ../../nbs/6_use/03_supervision.ipynb #c02
+# %% ../../nbs/6_use/03_supervision.ipynb #e2b61049
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from ..core.files import PathLike
-from ..core.messages import SimktError
+from ..core.messages import SimktError, notice
+from ..data.columns import Columns
 from ..data.dataset import Dataset
 from ..data.records import name_key
 from ..data.sources import Inputs, read
@@ -28,6 +30,7 @@ class Reading(TypedDict, total=False):
     rename: Mapping[str, str] | None
     ignore: Names
     complete_tags: bool
+    columns: Columns
 
 
 def paths_in(*inputs: Inputs) -> list[PathLike]:
@@ -35,7 +38,7 @@ def paths_in(*inputs: Inputs) -> list[PathLike]:
     flat = (one for given in inputs for one in (given if isinstance(given, list | tuple) else [given]))
     return [one for one in flat if isinstance(one, str | os.PathLike)]
 
-# %% ../../nbs/6_use/03_supervision.ipynb #c04
+# %% ../../nbs/6_use/03_supervision.ipynb #91f98e90
 def weak_names(weak: Names, data: Dataset) -> list[str]:
     """The categories that `weak` names, as `data` spells them."""
     spelled, names = {name_key(name): name for name in data.categories}, []
@@ -45,6 +48,23 @@ def weak_names(weak: Names, data: Dataset) -> list[str]:
             raise SimktError(f"--weak {text!r} has an empty category name")
         names += [spelled.get(name_key(part), part.strip()) for part in parts]
     return names
+
+
+def _supervised(data: Dataset) -> Dataset:
+    """Without the categories that have only guesses."""
+    shown = {*data.strong, *data.weak}
+    if not (guessed := [name for name in data.categories if name not in shown]):
+        return data
+    if shown:
+        notice(f"Only a model's guesses name these, so they are dropped: {', '.join(guessed)}.")
+    samples = (
+        replace(
+            one, guesses=tuple(box for box in one.guesses if box.name in shown), complete=one.complete & shown
+        )
+        for one in data.samples
+    )
+    ids = {name: number for name, number in data.ids.items() if name in shown}
+    return Dataset(tuple(samples), tuple(name for name in data.categories if name in shown), ids)
 
 
 def supervision(
@@ -57,10 +77,11 @@ def supervision(
 ) -> Dataset:
     """Read the inputs, spelling categories as `known` does, and withhold the boxes of `weak`."""
     reading["rename"] = {name: name for name in known} | dict(reading.get("rename") or {})
-    data = read(boxes, tags, default_split=default_split, **reading)
+    data = _supervised(read(boxes, tags, default_split=default_split, **reading))
     if not data.categories:
         raise SimktError(
-            f"{', '.join(map(str, paths_in(boxes, tags))) or 'the data'}: no boxes or tags to use"
+            f"{', '.join(map(str, paths_in(boxes, tags))) or 'the data'}: has only a model's guesses; "
+            "add tags, or remove the scores of the boxes that were checked"
         )
     return data.withhold(weak_names(weak, data))
 
