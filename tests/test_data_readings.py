@@ -160,6 +160,19 @@ def test_yolo_labels_match_across_encodings_and_prefixes(look):
     assert boxes(found) == cats("images/marée.jpg", "images/b.jpg") and not found.problems
 
 
+def test_a_bare_name_is_not_taken_from_a_folder_that_reuses_names(look):
+    found = look({"b.csv": rows("1.jpg", "2.jpg")} | pictures("1.jpg", "old/1.jpg", "old/2.jpg"))
+    assert boxes(found) == cats("1.jpg")
+
+
+def test_slips_of_typing_are_mended_or_named(look):
+    text = "image,label,split\na,cat.,train.\nb,ｃａｔ,Train\nc,cat,ｔｒａｉｎ\nd,cat,trian"
+    found = look({"t.csv": text} | pictures("a.jpg", "b.jpg", "c.jpg", "d.jpg"), tags="d")
+    assert tags(found) == {f"{stem}.jpg": ["cat"] for stem in "abc"} and found.problems[0].detail == "trian"
+    with pytest.raises(SimktError, match="line 4: 'l' under 'cat' is not yes or no"):
+        look({"t.csv": "image,cat,dog\na,1,0\nb,0,1\nc,l,0"}, tags="d")
+
+
 def test_files_named_like_a_licence_may_be_annotations(look):
     assert boxes(look(NAMES | yolo("license_1"))) == cats("license_1.jpg")
     assert len(look({"licenses.json": coco("b.jpg"), "b.jpg": SIZE}).data) == 2
@@ -270,6 +283,15 @@ def test_every_unused_file_is_named(look):
     found = look({"c.json": coco("a.jpg"), "README.md": ""} | pictures("a.jpg", "forgotten.jpg") | spare)
     assert named(found) == {*spare, "forgotten.jpg"} and "README.md" in found.counts[0]
     assert "VGG Image Annotator" in " ".join(map(str, found.problems))
+
+
+def test_files_beside_a_devkit_are_named_and_its_other_split_is_not(look):
+    lists = {"voc/ImageSets/Main/train.txt": "a", "voc/ImageSets/Main/val.txt": "b"}
+    files = dict.fromkeys(["voc/Annotations/a.xml", "voc/Annotations/b.xml", "extra/c.xml"], XML)
+    found = look(lists | files | pictures("voc/JPEGImages/a.jpg", "voc/JPEGImages/b.jpg", "extra/c.jpg"))
+    assert (
+        named(found) == {"extra/c.xml", "extra/c.jpg"} and "2 files are outside the split" in found.counts[0]
+    )
 
 
 def test_unused_files_among_tags_are_named(look, tmp_path):
@@ -438,6 +460,7 @@ ONE_CAT = {
     "yolo: a triangle on the edge": NAMES | {"a.txt": "0 0.25 0.25 0.75 0.25 0.5 0.75"},
     "csv: centres": {"b.csv": "image,label,x_center,y_center,width,height\na.jpg,cat,40,20,40,20"},
     "csv: units": {"b.csv": "Photo,Species,X min (px),Y min (px),X max (px),Y max (px)\na,cat,20,10,60,30"},
+    "csv: from 0": {"b.csv": "image,width,height,label,x0,y0,x1,y1\na.jpg,80,40,cat,20,10,60,30"},
     "csv: one cell": {"b.csv": "image,label,xyxy\na.jpg,cat,[20 10 60 30]"},
     "csv: corners swapped": {"b.csv": f"{HEADER}a.jpg,cat,60,30,20,10"},
     "cvat: turned": {"x.xml": cvat('<box label="cat" xtl="30" ytl="0" xbr="50" ybr="40" rotation="90"/>')},
@@ -515,7 +538,9 @@ def test_detections_left_among_drawn_boxes_are_passed_over(look):
     ("files", "message"),
     [
         ({"b.csv": f"{HEADER}a.jpg,cat,.1,.1,.5,.6\nb.jpg,cat,.1,.1,8,.6"}, "may be fractions.* or pixels"),
-        ({"c.json": coco("a.jpg", "b.jpg", bbox=[40, 20, 70, 35])}, "as x1, y1, x2, y2 none does"),
+        ({"c.json": coco("a.jpg", "b.jpg", bbox=[40, 20, 70, 35])}, "as x1,y1,x2,y2 none does"),
+        ({"b.csv": "id,tag,x,y,w,h\n" + "a,cat,.7,.7,.6,.6\n" * 3}, "as cx,cy,width,height none does"),
+        ({"b.csv": "id,tag,x1,y1,x2,y2,x3,y3,x4,y4\na,cat,1,1,9,2,9,9,1,9"}, "four corners"),
         ({"v1.csv": rows("a.jpg"), "v2.csv": f"{HEADER}a.jpg,cat,1,1,9,9"}, "v1.csv and .*v2.csv disagree"),
         (
             {"train.csv": rows("a"), "val.csv": rows("b"), "more.csv": rows("c")},

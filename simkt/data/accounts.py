@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Listing', 'is_companion', 'account']
 
-# %% ../../nbs/2_data/13_accounts.ipynb #cfd88703
+# %% ../../nbs/2_data/13_accounts.ipynb #ac6efe0b
 import os
 import re
 from collections.abc import Sequence
@@ -34,11 +34,14 @@ class Listing(NamedTuple):
 
     folder: Path
     files: Sequence[Path]
-    splits: Sequence[str]
+    splits: Sequence[str] = ()
+    more_splits: bool = False  # whether it has others
 
 
 def is_companion(file: Path) -> bool:
     """Whether a file is one that tools leave beside annotations, and that holds none."""
+    if "ImageSets" in file.parts[-3:]:
+        return True
     if (name := file.name.lower()) == "review.csv":
         return any((file.parent / other).exists() for other in _EXPORTED)
     return bool(_COMPANIONS.fullmatch(name)) and not name.endswith(SUFFIXES)
@@ -47,7 +50,7 @@ def is_companion(file: Path) -> bool:
 def _reason(file: Path) -> str | None:
     name = file.name.lower()
     if name.endswith(SUFFIXES):
-        return "image that no annotation lists, not read"
+        return "image not listed in the annotations, not read"
     if name.endswith((*ENDINGS, ".txt")):
         return "not annotations of these images in a known format, not read"
     if reason := UNREAD.get(file.suffix.lower()):
@@ -62,20 +65,22 @@ def _reason(file: Path) -> str | None:
         return None
 
 
-def _of_another_split(file: Path, listing: Listing) -> bool:
-    """Where lists make the splits, any image or label file outside a split's folder may be another's."""
-    inner = file.relative_to(listing.folder)
-    split = folder_split(inner.parent.parts)
-    if file.name.lower().endswith((*SUFFIXES, ".xml", ".txt")):
+def _of_another_split(file: Path, listing: Listing, busy: set[str]) -> bool:
+    """Where lists make the splits, so may any image or label file in a `busy` folder be, beside those read."""
+    inner, name = file.relative_to(listing.folder), file.name.lower()
+    if split := folder_split(inner.parent.parts):
         return split not in listing.splits
-    return (split or split_of(inner)) not in (None, *listing.splits)
+    if name.endswith((*ENDINGS, ".txt")) and split_of(inner) not in (None, *listing.splits):
+        return True
+    beside = os.path.dirname(os.path.abspath(file)) in busy or file.parent.name.startswith("Segmentation")
+    return listing.more_splits and beside and name.endswith((*SUFFIXES, ".xml", ".txt"))
 
-# %% ../../nbs/2_data/13_accounts.ipynb #8cc408b7
+# %% ../../nbs/2_data/13_accounts.ipynb #886c3066
 def account(listing: Listing, request: Request) -> list[str]:
     """Report the files that nothing has used or named, and count those that are rightly unused."""
     named = {os.path.abspath(problem.file) for problem in request.problems}
     stems = {Path(file).stem for file in named} | {Path(one.detail).stem for one in request.problems}
-    elsewhere, plain = 0, []
+    busy, elsewhere, plain = set(map(os.path.dirname, request.used)), 0, []
     for file in listing.files:
         if (path := os.path.abspath(file)) in request.used or path in named:
             continue
@@ -83,7 +88,7 @@ def account(listing: Listing, request: Request) -> list[str]:
             request.problems.append(passed)
         elif is_companion(file):
             plain.append(file.name)
-        elif listing.splits and file.suffix.lower() not in UNREAD and _of_another_split(file, listing):
+        elif listing.splits and file.suffix.lower() not in UNREAD and _of_another_split(file, listing, busy):
             elsewhere += 1
         elif reason := _reason(file):
             request.problems += (
@@ -93,6 +98,6 @@ def account(listing: Listing, request: Request) -> list[str]:
             plain.append(file.name)
     counts = {
         f"{elsewhere} files are outside the split that was read ({', '.join(listing.splits)}).": elsewhere,
-        f"neither images nor annotations: {', '.join(plain[:10])}{' and others' * (len(plain) > 10)}.": plain,
+        f"other files, which hold no images or boxes: {', '.join(plain[:10])}{' and others' * (len(plain) > 10)}.": plain,
     }
     return [f"{listing.folder}: {text}" for text, count in counts.items() if count]

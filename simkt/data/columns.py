@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Columns', 'ROLES', 'header_key', 'column_names']
 
-# %% ../../nbs/2_data/08_columns.ipynb #432230c2
+# %% ../../nbs/2_data/08_columns.ipynb #53a48de8
 import re
 from collections.abc import Mapping, Sequence
 
@@ -26,8 +26,8 @@ _HEADERS = {
     "flags": "",  # one column per category
     "present": "present presence ispresent count",
     "score": "score confidence conf probability prob",
-    "x1": "x1 xmin left x bboxx xtl minx x0 bboxleft bboxxmin",
-    "y1": "y1 ymin top y bboxy ytl miny y0 bboxtop bboxymin",
+    "x1": "x1 xmin left x bboxx xtl minx bboxleft bboxxmin",
+    "y1": "y1 ymin top y bboxy ytl miny bboxtop bboxymin",
     "x2": "x2 xmax right xbr maxx bboxxmax",
     "y2": "y2 ymax bottom ybr maxy bboxymax",
     "cx": "cx xcenter centerx xcentre centrex xc",

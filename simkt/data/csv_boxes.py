@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['box_form', 'read_sheet_boxes', 'has_objects', 'read_sheet_objects']
 
-# %% ../../nbs/2_data/09_csv_boxes.ipynb #c9a8b726
+# %% ../../nbs/2_data/09_csv_boxes.ipynb #7fe2d2f1
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -79,11 +80,17 @@ def _boxes(sheet: Sheet, roles: tuple[str, ...]) -> list[Box | None]:
         for a, b, c, d in zip(*columns)
     ]
 
-# %% ../../nbs/2_data/09_csv_boxes.ipynb #ae7e6125
+# %% ../../nbs/2_data/09_csv_boxes.ipynb #85743139
 def _converted(sheet: Sheet, position: int | None, convert: Callable[[str], Any]) -> list[Any]:
     cells = sheet.column(position)
     values = {cell: convert(cell) for cell in set(cells)}
     return [values[cell] for cell in cells]
+
+
+def _score(cell: str) -> float | None:
+    """A damaged number, or a spreadsheet's error, still shows that the box had a score."""
+    damaged = math.isnan(number(cell)) and re.search(r"^#|\d", cell)
+    return 0.0 if damaged else guess_score(cell)
 
 
 def _instances(sheet: Sheet, roles: tuple[str, ...]) -> list[Instance | None]:
@@ -92,7 +99,7 @@ def _instances(sheet: Sheet, roles: tuple[str, ...]) -> list[Instance | None]:
         sheet.request.note(
             sheet.file, "another column could hold the labels (see --columns)", sheet.header[other]
         )
-    fields = [("difficult", flag), ("crowd", flag), ("score", guess_score)]
+    fields = [("difficult", flag), ("crowd", flag), ("score", _score)]
     more = (_converted(sheet, sheet.first(role), convert) for role, convert in fields)
     return [
         Instance(name, box or NO_BOX, difficult, crowd, score) if name or box else None
@@ -106,13 +113,17 @@ def read_sheet_boxes(sheet: Sheet) -> Source:
     """A sheet with a row per box."""
     if not ((roles := box_form(sheet)) and label_columns(sheet, "label", "labels")):
         raise no_header(sheet.file, "image,label,x1,y1,x2,y2")
+    if "x4" in sheet.keys and not sheet.named("x2"):
+        raise SimktError(f"{sheet.file}: has four corners per object; name two opposite ones with --columns")
     instances, records = _instances(sheet, roles), []
     widths, heights = (
         sheet.column(None if role in roles else sheet.first(role)) for role in ("width", "height")
     )
     for path, rows in rows_by_image(sheet).items():
         size, objects = (number(widths[rows[0]]), number(heights[rows[0]])), [instances[row] for row in rows]
-        record = Record(path, sheet.file, list(filter(None, objects)), size=size, extents=roles == ("bbox",))
+        record = Record(
+            path, sheet.file, list(filter(None, objects)), size=size, extents=_FORMS[roles] is _extent
+        )
         record.complete = record.drawn if "isgroupof" in sheet.keys else None
         records.append(record)
     return Source(records)

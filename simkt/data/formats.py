@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Test', 'Reader', 'FORMATS', 'ENDINGS', 'Content', 'Format', 'recognise', 'refusal']
 
-# %% ../../nbs/2_data/12_formats.ipynb #a674342f
+# %% ../../nbs/2_data/12_formats.ipynb #a90f5ee2
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,10 +45,9 @@ class Content:
         ):
             return None
         try:
-            sheet = open_sheet(self.file, self.request.aside())
+            return open_sheet(self.file, self.request.aside())
         except SimktError:
             return None
-        return sheet
 
 
 Test = Callable[[Content], object]
@@ -63,7 +62,7 @@ class Format(NamedTuple):
     per_image: bool = False  # `read` takes a whole folder of such files
     boxes: bool = True
 
-# %% ../../nbs/2_data/12_formats.ipynb #1ce5dbac
+# %% ../../nbs/2_data/12_formats.ipynb #50a151e3
 def _keys(*names: str) -> Test:
     """JSON that has all of these keys somewhere."""
     patterns = [re.compile(rf'"(?:{name})"\s*:'.encode()) for name in names]
@@ -91,7 +90,7 @@ def _has_labels(content: Content) -> bool:
 
 _JSON = (".json",)
 FORMATS = (
-    Format("YOLO", (".yaml", ".yml"), _text(rb"^\W{0,4}names\W?\s*:"), read_yolo),
+    Format("YOLO", (".yaml", ".yml"), _text(rb"(^|\r)\W{0,4}names\W?\s*:"), read_yolo),
     Format("VOC XML", (".xml",), _text(rb"<(\w+:)?annotation[\s>/]"), read_voc, per_image=True),
     Format("CVAT XML", (".xml",), _text(rb"<annotations[\s>]"), read_cvat),
     Format("LabelMe", _JSON, _keys("shapes", "imagePath|imageHeight"), read_labelme, per_image=True),

@@ -82,7 +82,7 @@ def _boxes(folder: Path, files: Sequence[Path], request: Request) -> Source:
         raise SimktError(f"{folder}: has YOLO labels but no names for them; add a data.yaml or a classes.txt")
     raise refusal(likeliest, found.get(likeliest), request, boxes=True)
 
-# %% ../../nbs/2_data/13_inputs.ipynb #48d1d90d
+# %% ../../nbs/2_data/13_inputs.ipynb #cf6f8546
 def _sorted_by_hand(
     folder: Path, images: Sequence[Path], source: Source, files: Sequence[Path]
 ) -> list[Path]:
@@ -107,7 +107,12 @@ def _refuse_unread(folder: Path, source: Source, found: Found, request: Request)
     if not (plain or len(source.used) == 1 or source.used == {folder.resolve().name}):
         return
     names = [record.path.stem.encode() for record in source.records[:20]]
+    sidecars = {
+        record.path.stem for record in source.records
+    }  # such as the notes on each of a phone's photos
     for file, format in found.items():
+        if not format and file.name.partition(".")[0] in sidecars:
+            continue
         if not (format and format.read) and file.name.lower().endswith((*SHEETS, ".xml", ".parquet")):
             workbook = file.suffix.lower() not in (".csv", ".tsv", ".json", ".jsonl", ".xml")
             if plain or workbook or any(name in read_bytes(file) for name in names):
@@ -143,7 +148,7 @@ def _tags(folder: Path, files: Sequence[Path], request: Request) -> Source:
     _refuse_unread(folder, source, found, request)
     return source
 
-# %% ../../nbs/2_data/13_inputs.ipynb #8e014081
+# %% ../../nbs/2_data/13_inputs.ipynb #6ddf87e2
 def read_input(path: Path, role: str, request: Request) -> tuple[Source, Listing | None]:
     """A file or folder given as `boxes` or as `tags`, and for a folder its files, to be accounted for."""
     if not path.exists():
@@ -152,6 +157,7 @@ def read_input(path: Path, role: str, request: Request) -> tuple[Source, Listing
         return _file(path, request, role == "boxes"), None
     if ilsvrc := find_layout(path):
         return read_ilsvrc(ilsvrc, request), None
-    files, before = _files(path, request), len(request.chosen)
+    files, before, offered = _files(path, request), len(request.chosen), len(request.offered)
     source = (_boxes if role == "boxes" else _tags)(path, files, request)
-    return source, Listing(path, files, list(dict.fromkeys(request.chosen[before:])))
+    splits = list(dict.fromkeys(request.chosen[before:]))
+    return source, Listing(path, files, splits, not set(request.offered[offered:]) <= set(splits))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Region', 'read_label_studio', 'is_label_studio', 'read_label_studio_sheet']
 
-# %% ../../nbs/2_data/09_label_studio.ipynb #a7d5758c
+# %% ../../nbs/2_data/09_label_studio.ipynb #abef4066
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,17 +28,17 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 def _box(region: Region) -> Box | None:
     """As fractions. Turning happens in pixels, since percent of the width and of the height differ."""
     across, down = (number(region.get(f"original_{side}") or 100) / 100 for side in ("width", "height"))
-    x, y, degrees = (
-        number(region.get("x")) * across,
-        number(region.get("y")) * down,
-        region.get("rotation") or 0,
-    )
+
+    def pixels(horizontal: str, vertical: str) -> tuple[float, float]:
+        return number(region.get(horizontal)) * across, number(region.get(vertical)) * down
+
+    corner, degrees = pixels("x", "y"), number(region.get("rotation") or 0)
     if "points" in region:
-        box = around((px * across, py * down) for px, py in region["points"])
+        box = around((number(x) * across, number(y) * down) for x, y in region["points"])
     elif "radiusX" in region:
-        box = ellipse(x, y, region["radiusX"] * across, region["radiusY"] * down, degrees)
+        box = ellipse(*corner, *pixels("radiusX", "radiusY"), degrees)
     elif "height" in region:
-        box = turned(from_extent([x, y, region["width"] * across, region["height"] * down]), degrees, (x, y))
+        box = turned(from_extent([*corner, *pixels("width", "height")]), degrees, corner)
     else:
         return None
     return box[0] / across / 100, box[1] / down / 100, box[2] / across / 100, box[3] / down / 100

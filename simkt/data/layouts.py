@@ -149,7 +149,7 @@ def _trials(found: Mapping[Path, Format], folder: Path, request: Request) -> lis
         trials, key=lambda one: (not one.source.records, one.source.only_guesses, not one.request.chosen)
     )
 
-# %% ../../nbs/2_data/12_layouts.ipynb #8234c777
+# %% ../../nbs/2_data/12_layouts.ipynb #dd68c2cc
 def read_annotations(found: Mapping[Path, Format], folder: Path, request: Request) -> Source:
     """The annotation files that were `found` under a folder, as one source."""
     whole, held_out = Source(), False
@@ -164,5 +164,5 @@ def read_annotations(found: Mapping[Path, Format], folder: Path, request: Reques
             )
         else:
             request.adopt(trial)
-            whole, held_out = joined([whole, source]), held_out or bool(trial.offered - {"train"})
+            whole, held_out = joined([whole, source]), held_out or bool(set(trial.offered) - {"train"})
     return whole

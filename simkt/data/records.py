@@ -143,7 +143,7 @@ def guess_score(value: Any) -> float | None:
     score = math.nan if value is None or value == "" else number(value)
     return score if math.isfinite(score) and score != 1 else None
 
-# %% ../../nbs/2_data/03_records.ipynb #c06
+# %% ../../nbs/2_data/03_records.ipynb #a71a2f05
 @lru_cache(maxsize=1 << 16)
 def clean_name(name: str) -> str:
     """A name without stray spaces, or control codes that a terminal would obey."""
@@ -154,15 +154,16 @@ def clean_name(name: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
     """Equal for the spellings of one category."""
-    return clean_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
+    key = clean_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
+    return key.removesuffix(".") or key
 
-# %% ../../nbs/2_data/03_records.ipynb #c09
+# %% ../../nbs/2_data/03_records.ipynb #39a278c2
 _SPLIT = re.compile(r"(trainval|train|val|test)(?:ing|id|idation)?(?:\d{4})?")
 _STAND_INS = {"train": "trainval", "val": "test"}
 
 
 def split_name(name: str) -> str:
-    match = _SPLIT.fullmatch(name := name.strip().lower())
+    match = _SPLIT.fullmatch(name := unicodedata.normalize("NFKC", name).strip().lower().removesuffix("."))
     return match[1] if match else name
 
 
@@ -170,7 +171,7 @@ def split_in(words: Iterable[str]) -> str | None:
     """The split that the first such word names."""
     return next((split_name(word) for word in words if _SPLIT.fullmatch(word.lower())), None)
 
-# %% ../../nbs/2_data/03_records.ipynb #ac47a047
+# %% ../../nbs/2_data/03_records.ipynb #c0214eb6
 @dataclass
 class Request:
     """What the user asked of the readers, and the problems that they met."""
@@ -182,7 +183,7 @@ class Request:
     given: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # every input, resolved, by role
     problems: list[Problem] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)  # the splits that were read
-    offered: set[str] = field(default_factory=set)  # those that there were to choose from
+    offered: list[str] = field(default_factory=list)  # those that there were to choose from
     met_headers: set[str] = field(default_factory=set)
     used: set[str] = field(default_factory=set)  # the full paths of the files that were read
     passed: dict[str, Problem] = field(
@@ -200,17 +201,18 @@ class Request:
 
     def aside(self) -> Self:
         """The same request for a trial reading, whose findings count only if it is adopted."""
-        return replace(self, problems=[], chosen=[], offered=set(), used=set())
+        return replace(self, problems=[], chosen=[], offered=[], used=set())
 
     def adopt(self, trial: Self) -> None:
         self.problems += trial.problems
         self.chosen += trial.chosen
+        self.offered += trial.offered
         self.used |= trial.used
 
     def choose(self, available: Mapping[str, T], file: Path) -> list[T]:
         """The wanted ones among the splits of `file`."""
         wanted = list(dict.fromkeys(map(split_name, self.splits or [self.default_split])))
-        self.offered.update(available)
+        self.offered += available
         if wanted == ["all"]:
             wanted = list(available)
         if wanted == ["trainval"] and "trainval" not in available:

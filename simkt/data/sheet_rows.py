@@ -40,7 +40,7 @@ def _splits(sheet: Sheet) -> list[str]:
     names = {cell: split_name(cell) for cell in set(cells)}
     return [names[cell] for cell in cells]
 
-# %% ../../nbs/2_data/08_sheet_rows.ipynb #949444af
+# %% ../../nbs/2_data/08_sheet_rows.ipynb #6f159aa9
 def _split_images(names: list[str], split: str, elsewhere: set[str], sheet: Sheet) -> dict[str, Path]:
     found = locate(names, sheet.file.parent, sheet.request, split_in([split]))
     if elsewhere.isdisjoint(names) and not any(isinstance(path, Path) for path in found.values()):
@@ -61,6 +61,8 @@ def rows_by_image(sheet: Sheet) -> dict[Path, list[int]]:
         for row in splits.pop("", []):
             request.note(file, "row without a split left out", f"line {sheet.rows[row][0]}")
         wanted = request.choose({split: split for split in splits}, file)
+        for split in (split for split in splits if split not in wanted and not split_in([split])):
+            request.note(file, "rows of a split with an unusual name are not read (see --split)", split)
     for split in wanted:
         own = list(dict.fromkeys(names[row] for row in splits[split]))
         elsewhere = {names[row] for other, rows in splits.items() if other != split for row in rows}

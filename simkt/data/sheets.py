@@ -39,7 +39,7 @@ def _plain(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
-# %% ../../nbs/2_data/08_sheets.ipynb #61bc257b
+# %% ../../nbs/2_data/08_sheets.ipynb #cc67e7be
 @dataclass
 class Sheet:
     """A header and the rows below it."""
@@ -88,9 +88,11 @@ class Sheet:
         """The columns that may have a role, likeliest first."""
         if (named := self.named(role)) or self.request.columns.get(role) == []:
             return named
-        taken = {i for other in self.request.columns for i in self.named(other)}
+        taken, headers = {i for other in self.request.columns for i in self.named(other)}, ROLES[role]
+        if role in ("x1", "y1", "x2", "y2") and "x0" in self.keys:  # the corners are numbered from 0
+            headers = (f"{role[0]}{int(role[1]) - 1}", *headers[1:])
         return [
-            i for header in ROLES[role] for i, key in enumerate(self.keys) if key == header and i not in taken
+            i for header in headers for i, key in enumerate(self.keys) if key == header and i not in taken
         ]
 
     def first(self, role: str) -> int | None:
@@ -167,7 +169,7 @@ def _from_csv(file: Path, request: Request) -> Sheet:
         request,
     )
 
-# %% ../../nbs/2_data/08_sheets.ipynb #8b7079b3
+# %% ../../nbs/2_data/08_sheets.ipynb #3f236149
 def _text(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
@@ -180,14 +182,14 @@ def _worksheets(file: Path, request: Request) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     tables, wanted = {}, set(map(header_key, request.columns.get("sheet", ())))
+    merges = file.suffix.lower() != ".ods"  # which calamine does not report
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(file)))
         request.met_headers.update(chosen := wanted & set(map(header_key, book.sheet_names)))
         for name in (name for name in book.sheet_names if not chosen or header_key(name) in chosen):
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
             tables[name] = rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            merged = () if file.suffix.lower() == ".ods" else sheet.merged_cell_ranges or ()
-            for (top, left), (bottom, _) in merged:
+            for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
                 for row in rows[top + 1 : bottom + 1]:
                     row[left : left + 1] = rows[top][left : left + 1]
     except CalamineError as error:
@@ -219,9 +221,9 @@ def _from_workbook(file: Path, request: Request) -> Sheet:
     body = [(line, [*cells, splits[name] or ""]) for name in sheets for line, cells in sheets[name].rows]
     return Sheet(file, [*first.header, "" if apart else "split"], body.copy, request)
 
-# %% ../../nbs/2_data/08_sheets.ipynb #bf08c71f
+# %% ../../nbs/2_data/08_sheets.ipynb #010d40ab
 def _json_lines(file: Path) -> Iterator[tuple[int, Any]]:
-    for line, text in enumerate(read_text(file).split("\n"), 1):
+    for line, text in enumerate(io.StringIO(read_text(file), newline=None), 1):
         try:
             yield from [(line, json.loads(text))] if text.strip() else []
         except (json.JSONDecodeError, RecursionError) as error:

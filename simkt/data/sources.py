@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Input', 'Inputs', 'Survey', 'survey', 'read']
 
-# %% ../../nbs/2_data/13_sources.ipynb #883bfb12
+# %% ../../nbs/2_data/13_sources.ipynb #9c92fca7
 import hashlib
 import math
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,13 +26,13 @@ from .dataset import Dataset, Instance, Sample
 from .images import SUFFIXES, Header, ImageError, examine, walk
 from .inputs import read_input
 from .records import Problem, Record, Request, Source, clean_name, name_key, read_bytes
-from .settling import refuse_corners, settle
+from .settling import refuse_misfits, settle
 from .splits import is_plain
 
 Input = PathLike | Dataset
 Inputs = Input | Sequence[Input] | None
 
-# %% ../../nbs/2_data/13_sources.ipynb #34d76101
+# %% ../../nbs/2_data/13_sources.ipynb #df71880d
 def _examine_all(paths: Sequence[Path]) -> list[Header | str]:
     headers: list[Header | str] = []
     for path in paths:
@@ -56,14 +57,14 @@ def _checked(source: Source, request: Request) -> Source:
                 images.append((record, header))
     finally:
         pool.shutdown(cancel_futures=True)  # or an interrupt would wait for every image
-    refuse_corners(images)
+    refuse_misfits(images)
     for record, header in images:
         if settled := settle(record, header, request):
             settled.path = record.path.resolve() if ".." in record.path.parts else record.path.absolute()
             records.append(settled)
     return replace(source, records=records)
 
-# %% ../../nbs/2_data/13_sources.ipynb #800b5a75
+# %% ../../nbs/2_data/13_sources.ipynb #ab654d2d
 def _background(path: Path) -> tuple[Source, Listing | None]:
     if not path.exists():
         raise SimktError(f"{path}: no such file or folder")
@@ -71,7 +72,7 @@ def _background(path: Path) -> tuple[Source, Listing | None]:
         return Source([Record(path, path)]), None
     files = list(walk(path, ("",)))
     images = (file for file in files if file.name.lower().endswith(SUFFIXES))
-    return Source([Record(image, path) for image in images]), Listing(path, files, [])
+    return Source([Record(image, path) for image in images]), Listing(path, files)
 
 
 def _from_path(path: Path, role: str, request: Request, listings: list[Listing]) -> Source:
@@ -116,7 +117,11 @@ def _load(given: Input, role: str, request: Request, listings: list[Listing]) ->
 def _several(given: Inputs) -> list[Input]:
     return [given] if isinstance(given, str | os.PathLike | Dataset) else list(given or ())
 
-# %% ../../nbs/2_data/13_sources.ipynb #c07
+# %% ../../nbs/2_data/13_sources.ipynb #6937b4f6
+def _plainness(name: str) -> tuple[bool, bool, str]:
+    return unicodedata.is_normalized("NFKC", name), not name.endswith("."), name  # lower case sorts last
+
+
 def _names(
     spellings: Sequence[str], rename: Mapping[str, str], ignore: Iterable[str], notes: list[str]
 ) -> dict[str, str]:
@@ -134,7 +139,7 @@ def _names(
     forms = defaultdict(set)
     for name in renamed.values():
         forms[name_key(name)].add(name)
-    final = {key: max(names) for key, names in forms.items()} | {
+    final = {key: max(names, key=_plainness) for key, names in forms.items()} | {
         name_key(name): name for name in new.values()
     }
     for key, names in forms.items():

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['Said', 'has_tags', 'read_sheet_tags']
 
-# %% ../../nbs/2_data/10_tags.ipynb #b4f6a6df
+# %% ../../nbs/2_data/10_tags.ipynb #2bfab39a
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from ..core.messages import SimktError
@@ -94,7 +96,7 @@ def _from_names(sheet: Sheet, position: int) -> Said:
     final = {cell: Status.PRESENT if said is None else said for cell, said in status.items()}
     return [(names[cell], final[verdict]) for cell, verdict in zip(cells, verdicts)]
 
-# %% ../../nbs/2_data/10_tags.ipynb #29ab6d38
+# %% ../../nbs/2_data/10_tags.ipynb #7cf91395
 def _flag_candidates(sheet: Sheet) -> list[int]:
     others = {i for role in ROLES for i in sheet.find(role)}
     skipped = re.compile(
@@ -104,7 +106,11 @@ def _flag_candidates(sheet: Sheet) -> list[int]:
 
 
 def _is_flags(cells: Sequence[str]) -> bool:
-    return all(cell.lower() in (*_YES, *_NO, *_BLANK) or number(cell) in (0, 1, -1) for cell in set(cells))
+    """Whether most of the filled cells are ticks, and none is a larger number."""
+    counts = Counter(cell.lower() for cell in cells if cell.lower() not in _BLANK)
+    ticks = sum(n for cell, n in counts.items() if cell in _YES or cell in _NO or number(cell) in (0, 1, -1))
+    numbers = (value for value in map(number, counts) if not math.isnan(value))
+    return 2 * ticks > counts.total() and set(numbers) <= {0, 1, -1}
 
 
 def has_tags(sheet: Sheet) -> bool:

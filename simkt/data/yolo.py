@@ -175,7 +175,7 @@ def _places(settings: Mapping[str, Any], file: Path, request: Request) -> list[t
             places.append((place, split))
     return places
 
-# %% ../../nbs/2_data/07_yolo.ipynb #9ae6ed6e
+# %% ../../nbs/2_data/07_yolo.ipynb #d1f0ee44
 def _home(file: Path) -> Path:
     """The folder of the images that go with a list of names, which may itself lie among the labels."""
     folder = file.parent if file.parent.name else file.parent.absolute()
@@ -195,6 +195,7 @@ def _images(places: Sequence[tuple[Path, str]], file: Path, request: Request) ->
         if place.is_dir():
             images += walk(place, SUFFIXES)
         else:
+            request.use(place)
             images += listed_images(
                 filter(str.strip, read_text(place).splitlines()), place, request, split
             ).values()
