@@ -9,8 +9,8 @@ from setuptools.command.build_py import build_py
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
 config = parser["DEFAULT"]
-extras = {name: config[f"{name}_requirements"].split() for name in ("paper", "onnx", "dev")}
-extras["dev"] += extras["paper"] + extras["onnx"]
+extras = {name: config[f"{name}_requirements"].split() for name in ("paper", "onnx", "video", "dev")}
+extras["dev"] += extras["paper"] + extras["onnx"] + extras["video"]
 
 
 class BuildWithFiles(build_py):

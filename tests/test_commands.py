@@ -84,11 +84,13 @@ def test_add_needs_one_folder_and_no_cache(cli, model, tag_folders, monkeypatch,
 
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "voc"])
-def test_label_boxes_every_tag_and_nothing_else(cli, model, tag_folders, format):
+def test_label_guesses_every_tag_and_nothing_else(cli, model, tag_folders, format):
     cli("label", model, "--tags", tag_folders, "--format", format, "--out", "draft")
     Path("draft").rename("moved")
     tagged = {sample.path.name: sample.tags for sample in simkt.read(tags=tag_folders).samples}
-    assert {sample.path.name: sample.boxed for sample in simkt.read("moved").samples} == tagged
+    samples = simkt.read("moved").samples
+    assert {sample.path.name: {one.name for one in sample.guesses} for sample in samples} == tagged
+    assert not any(sample.instances for sample in samples)
     review = pd.read_csv("moved/review.csv")
     assert review.score.is_monotonic_increasing and sorted(review.original) == sorted(tagged)
     assert all(Path("moved", image).is_file() for image in review.image)
@@ -104,6 +106,7 @@ def test_label_correct_and_fit_again(cli, model, drawn, briefly):
     next(box for box in draft["annotations"] if box["score"] < 1)["bbox"] = [10, 20, 30, 40]
     file.write_text(json.dumps(draft))
     assert [10, 20, 40, 60] in [box for one in simkt.read("draft").samples for box in one.boxes.tolist()]
+    cli("accept", "draft", "--all")
     assert "12 strong and 0 weak" in cli("fit", "--boxes", "draft", *briefly, "--out", "second").stdout
     assert simkt.load("second").evaluate(drawn, split="train").overlap == 36
 

@@ -10,8 +10,8 @@ import os
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
+import yaml
 
 from simkt.core.messages import SimktError
 from simkt.data.dataset import Dataset, Instance, Sample
@@ -46,10 +46,11 @@ for name, saved_as in [("coco", "coco_instances"), ("yolo", "yolo"), ("voc", "vo
 @pytest.fixture
 def written(tmp_path):
     miniature({"a.jpg": (80, 40), "empty.png": (30, 30)}, tmp_path)
-    samples = (Sample(tmp_path / "a.jpg", (80, 40), OBJECTS), Sample(tmp_path / "empty.png", (30, 30)))
+    guessed = Sample(tmp_path / "a.jpg", (80, 40), OBJECTS[:1], guesses=(OBJECTS[1]._replace(score=0.5),))
+    samples = (guessed, Sample(tmp_path / "empty.png", (30, 30)))
     for name in FORMATS:
         data = Dataset(samples, ("sea lion", "café"), {"café": 17})
-        write_dataset(data, name, tmp_path / name, scores=[[0.9, 0.5], []])
+        write_dataset(data, name, tmp_path / name)
     return tmp_path
 
 
@@ -87,11 +88,21 @@ def test_supervision_loads_each_format(written):
 @needs_tools
 def test_each_format_survives_a_round_trip_through_datumaro(written):
     run_tools(DATUMARO, written)
-    for name in FORMATS:
-        boxed, empty = sorted(read(written / "again" / name).samples, key=lambda sample: sample.path.name)
-        found = {one.name: one.box for one in boxed.instances}
-        assert empty.instances == () and len(found) == 2
-        assert all(np.allclose(found[one.name], one.box, atol=0.01) for one in OBJECTS)
+    for name in ("coco", "yolo", "voc"):
+        data = read([written / name, written / "again" / name])
+        boxed, empty = sorted(data.samples, key=lambda sample: sample.path.name)
+        assert (boxed.instances, boxed.guesses) == (OBJECTS[:1], (OBJECTS[1]._replace(score=0.5),))
+        assert empty.instances == () and not empty.complete
+
+
+def test_yolo_has_what_each_importer_looks_for(written):
+    for_cvat, for_training = (
+        yaml.safe_load((written / "yolo" / name).read_bytes()) for name in ("data.yaml", "ultralytics.yml")
+    )
+    assert for_cvat == {"train": "images/train", "names": {0: "sea lion", 1: "café"}}
+    assert for_training == for_cvat | {"val": "images/train"}
+    assert (written / "label-studio/classes.txt").read_text(encoding="utf-8") == "sea lion\ncafé\n"
+    assert {path.stem for path in written.glob("label-studio/*/*")} == {"a", "empty"}
 
 
 def test_a_full_disk_leaves_no_half_written_data_set(written, monkeypatch):

@@ -76,20 +76,18 @@ def test_a_kill_while_saving_leaves_the_earlier_model(model, tag_folders, tmp_pa
 
 def test_a_full_disk_leaves_the_model_the_results_and_the_cache(cli, model, photos, fit_words, empty_cache):
     shutil.copy(model, "earlier")
-    Path("found.csv").write_text("earlier results")
     detector = simkt.load(model)
+    detector.detect(photos[0]).save("found.csv")
+    results = Path("found.csv").read_text()
     with disk_full_after(100):
         assert "cannot be written" in cli(*fit_words, "--out", "earlier", status=1).stderr
         assert (
-            "found.csv"
+            "found.csv: cannot be written"
             in cli("detect", model, *photos, "--min-score", 0, "--out", "found.csv", status=1).stderr
         )
         with pytest.raises(simkt.SimktError, match="earlier: cannot be written"):
             detector.save("earlier")
-    assert (
-        Path("earlier").read_bytes() == model.read_bytes()
-        and Path("found.csv").read_text() == "earlier results"
-    )
+    assert Path("earlier").read_bytes() == model.read_bytes() and Path("found.csv").read_text() == results
     assert not list(Path().rglob("*partial*"))
     cli(*fit_words, "--out", "next")
     assert Path("next").read_bytes() == model.read_bytes()
@@ -113,6 +111,14 @@ def test_the_cache_keeps_its_bound_and_can_be_cleared(cli, model, drawn, empty_c
     assert bound > 0 and empty_cache.size() == 0
     monkeypatch.setenv("SIMKT_CACHE_GB", str(bound / 1e9))
     assert cli("evaluate", model, "--boxes", drawn).stdout == unbounded and 0 < empty_cache.size() <= bound
+
+
+def test_a_cache_that_cannot_be_written_changes_no_result(cli, model, drawn, monkeypatch):
+    expected = cli("evaluate", model, "--boxes", drawn).stdout
+    Path("file").touch()  # not even root can make a folder under it
+    monkeypatch.setenv("SIMKT_CACHE", "file/cache")
+    outcome = cli("evaluate", model, "--boxes", drawn)
+    assert outcome.stdout == expected and outcome.stderr.count("cannot be written") == 1
 
 
 class Page(HTMLParser):

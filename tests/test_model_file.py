@@ -1,12 +1,13 @@
-"""Format 1, spelled out byte by byte, and files that are not models."""
+"""Formats 1 and 2, spelled out byte by byte, and files that are not models."""
 
+import hashlib
 import json
 import pickle
 import struct
 
 import pytest
 import torch
-from safetensors.torch import save
+from safetensors.torch import load, save
 
 import simkt
 from simkt.use.model_file import read_header, read_model, write_model
@@ -24,7 +25,7 @@ def by_hand(**changes):
     return struct.pack("<Q", len(table)) + table + DATA
 
 
-def test_format_1_is_read_and_written_as_documented(tmp_path):
+def test_format_1_is_read_and_format_2_written_as_documented(tmp_path):
     (tmp_path / "given").write_bytes(by_hand())
     saved = read_model(tmp_path / "given")
     assert (saved.method, saved.seed, saved.ids, saved.state) == tuple(HEADER.values())[1:]
@@ -34,8 +35,29 @@ def test_format_1_is_read_and_written_as_documented(tmp_path):
     content = (tmp_path / "written").read_bytes()
     end = 8 + struct.unpack("<Q", content[:8])[0]
     table = json.loads(content[8:end])
-    assert json.loads(table.pop("__metadata__")["simkt"]) == HEADER | {"simkt": simkt.__version__}
+    header = json.loads(table.pop("__metadata__")["simkt"])
+    checksum = hashlib.sha256(content.replace(header["sha256"].encode(), b"0" * 64)).hexdigest()
+    assert header == HEADER | {"format": 2, "sha256": checksum, "simkt": simkt.__version__}
     assert (table, content[end:]) == (TENSORS, DATA)
+
+
+def test_a_change_to_any_byte_is_noticed(tmp_path):
+    (path := tmp_path / "model").write_bytes(by_hand())
+    write_model(read_model(path), path)
+    content = path.read_bytes()
+    for i in range(len(content)):
+        path.write_bytes(content[:i] + bytes([content[i] ^ 3]) + content[i + 1 :])  # makes the format's 2 a 1
+        with pytest.raises(simkt.SimktError, match="model: "):
+            read_model(path)
+
+
+def test_a_trained_model_in_format_1_detects_as_before(model, photos, tmp_path):
+    header = {name: value for name, value in read_header(model).items() if name != "sha256"} | {"format": 1}
+    (tmp_path / "old").write_bytes(save(load(model.read_bytes()), {"simkt": json.dumps(header)}))
+    old, new = (
+        simkt.load(path).detect(photos[0], min_score=0).to_pandas() for path in (tmp_path / "old", model)
+    )
+    assert len(old) and old.equals(new)
 
 
 def test_a_model_records_its_categories_settings_and_backbone_but_no_path(model, drawn):
@@ -53,7 +75,8 @@ def test_a_model_records_its_categories_settings_and_backbone_but_no_path(model,
         (struct.pack("<Q", 2**60) + b"{}", "not a simkt model"),
         (pickle.dumps({"weights": [1]}), "not a simkt model"),
         (save({"w": torch.ones(1)}, {"format": "pt"}), "safetensors file, but not a simkt model"),
-        (by_hand(format=2), "format 2.*upgrade"),
+        (by_hand(format=3), "format 3.*upgrade"),
+        (by_hand(format=2), "checksum"),
         (by_hand(method="os:system"), "needs method 'os:system'"),
         (by_hand(state=None), "damaged"),
         (by_hand(), "damaged"),

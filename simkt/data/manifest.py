@@ -75,7 +75,11 @@ def unpack(archive: Path, folder: Path) -> None:
         with tarfile.open(archive) as tar:
             for member in tar:
                 require_inside(member.name, member.isfile() or member.isdir())
-            tar.extractall(folder, filter="data")
+            for member in tar:  # contents only: no owners, modes or times
+                if content := tar.extractfile(member):
+                    (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                    with (folder / member.name).open("wb") as file:
+                        shutil.copyfileobj(content, file)
 
 # %% ../../nbs/2_data/20_manifest.ipynb #c08
 def _download(file: File, folder: Path) -> Path:
@@ -110,6 +114,8 @@ def _install(entry: Entry, target: Path) -> None:
                 shutil.copyfile(path, partial / file.keep_as)
             else:
                 unpack(path, partial)
+        for path in (partial, *partial.rglob("*")):  # nltk refuses data that others can change
+            path.chmod(path.stat().st_mode & ~0o022)
         shutil.rmtree(target, ignore_errors=True)
         partial.rename(target)
         shutil.rmtree(archives)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.messages import SimktError, notice
+from ..core.messages import SimktError, notice, require_module
 from .senses import Meaning
 from ..vision.store import file_key
 
@@ -36,12 +36,12 @@ class WordVectors:
 
     @cached_property
     def table(self) -> Any:
-        from gensim.models import KeyedVectors
-
+        advice = "install simkt with the paper extra, on Python 3.13 or earlier"
+        models = require_module("gensim.models", f"{self.path}: reading word vectors", advice)
         notice(f"reading word vectors from {self.path.name}")
         text = {".txt", ".vec"} & {*self.path.suffixes}
         try:
-            return KeyedVectors.load_word2vec_format(self.path.resolve(), binary=not text)
+            return models.KeyedVectors.load_word2vec_format(self.path.resolve(), binary=not text)
         except (OSError, ValueError, EOFError, MemoryError) as error:
             raise SimktError(f"{self.path}: not a file in word2vec's format") from error
 

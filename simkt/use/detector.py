@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 from ..core.ap import Rule
 from ..core.detections import Detections
 from ..core.files import PathLike, atomic
-from ..core.messages import SimktError, notice, progress
+from ..core.messages import SimktError, choose_names, notice, progress
 from ..core.similarity import Similarity
 from ..data.dataset import Dataset
 from ..data.images import ImageLike
@@ -42,46 +42,7 @@ def image_keys(data: Dataset) -> list[str]:
     return [file_key(sample.path) for sample in data.samples]
 
 # %% ../../nbs/6_use/09_detector.ipynb #c04
-@dataclass(frozen=True, eq=False, repr=False)
-class _Trained:
-    method: "Method"
-    name: str  # of the method, in the registry
-    seed: int
-    ids: dict[str, int]  # the user's own category ids
-    training_images: frozenset[str]
-
-    @property
-    def categories(self) -> tuple[str, ...]:
-        return self.method.categories
-
-    @property
-    def weak(self) -> tuple[str, ...]:
-        """The categories that were learned without boxes."""
-        return self.method.weak
-
-    @property
-    def similarity(self) -> Similarity | None:
-        """How similar each weak category is to each strong one: its donors, if the method transfers."""
-        return self.method.similarity
-
-    def save(self, path: PathLike) -> Path:
-        """Write the model file; an existing file is replaced only if it is a model."""
-        path, (weights, state) = check_model_file(path), self.method.state()
-        write_model(SavedModel(self.name, self.seed, self.ids, state, weights, self.training_images), path)
-        return path
-
-    def __str__(self) -> str:
-        counts = f"{len(self.categories) - len(self.weak)} strong and {len(self.weak)} weak categories"
-        return f"Method {self.name} on {self.method.settings.backbone}, {counts}"
-
-    def __repr__(self) -> str:
-        return f"Detector({self})"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(str(self))}</p>{_table(self).to_html(max_rows=60)}"
-
-# %% ../../nbs/6_use/09_detector.ipynb #c05
-def _table(detector: _Trained) -> "pd.DataFrame":
+def _table(detector: "Detector") -> "pd.DataFrame":
     import pandas as pd
 
     rows, similarity = [], detector.similarity
@@ -91,43 +52,20 @@ def _table(detector: _Trained) -> "pd.DataFrame":
         rows.append(("weak" if name in detector.weak else "strong", shares))
     return pd.DataFrame(rows, pd.Index(detector.categories, name="category"), ["kind", "main donors"])
 
-# %% ../../nbs/6_use/09_detector.ipynb #c07
-class _Detecting(_Trained):
-    def stream(
-        self, images: Images, min_score: float | None = None, draw: PathLike | None = None
-    ) -> Iterator[Detections]:
-        """Like `detect`, one result at a time, for more images than fit in memory."""
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise SimktError(f"the minimum score must be between 0 and 1, not {min_score}")
-        least = self.method.threshold if min_score is None else min_score
-        results = (found[found.scores >= least] for found in stream(self.method.predict, images))
-        return with_pictures(results, check_folder(draw)) if draw else results
+# %% ../../nbs/6_use/09_detector.ipynb #c05
+def _kept(
+    detector: "Detector", results: Iterable[Detections], min_score: float | None, only: Names
+) -> Iterator[Detections]:
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise SimktError(f"the minimum score must be between 0 and 1, not {min_score}")
+    least = detector.method.threshold if min_score is None else min_score
+    chosen = choose_names(only or (), detector.categories)
+    kept = (replace(found[found.scores >= least], ids=detector.ids) for found in results)
+    return (found.only(chosen) for found in kept) if chosen else kept
 
-    def detect(self, images: Images, min_score: float | None = None, draw: PathLike | None = None) -> Results:
-        """A list with one `Detections` per image; `draw` names a folder for pictures.
-
-        `images` is one or many of: path, folder, PIL image, array, tensor. An unreadable file among
-        several is named and has no result.
-        """
-        return Results(self.stream(images, min_score, draw))
-
-    def evaluate(
-        self,
-        boxes: Inputs = (),
-        tags: Inputs = (),
-        *,
-        rule: Rule = "voc07",
-        iou: float = 0.5,
-        report: PathLike | None = None,
-        **reading: Unpack[Reading],
-    ) -> "Assessment":
-        """Score on test data, its `val` split by default; `report` names an HTML file to write."""
-        truth = supervision(boxes, tags, known=self.categories, default_split="val", **reading)
-        return _assess(self, truth, rule, iou, report)
-
-# %% ../../nbs/6_use/09_detector.ipynb #c08
+# %% ../../nbs/6_use/09_detector.ipynb #d8bd5014
 def _assess(
-    detector: _Trained, truth: Dataset, rule: Rule, iou: float, report: PathLike | None
+    detector: "Detector", truth: Dataset, rule: Rule, iou: float, report: PathLike | None
 ) -> "Assessment":
     from simkt.data.evaluation import evaluate
     from simkt.use.report import SUFFIXES, Assessment
@@ -156,9 +94,79 @@ def _assess(
         result.report(report)
     return result
 
-# %% ../../nbs/6_use/09_detector.ipynb #c10
-class Detector(_Detecting):
+# %% ../../nbs/6_use/09_detector.ipynb #c07
+@dataclass(frozen=True, eq=False, repr=False)
+class Detector:
     """A trained detector."""
+
+    method: "Method"
+    name: str  # of the method, in the registry
+    seed: int
+    ids: dict[str, int]  # the user's own category ids
+    training_images: frozenset[str]
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.method.categories
+
+    @property
+    def weak(self) -> tuple[str, ...]:
+        """The categories that were learned without boxes."""
+        return self.method.weak
+
+    @property
+    def similarity(self) -> Similarity | None:
+        """How similar each weak category is to each strong one: its donors, if the method transfers."""
+        return self.method.similarity
+
+    def save(self, path: PathLike) -> Path:
+        """Write the model file; an existing file is replaced only if it is a model."""
+        path, (weights, state) = check_model_file(path), self.method.state()
+        write_model(SavedModel(self.name, self.seed, self.ids, state, weights, self.training_images), path)
+        return path
+
+    def stream(
+        self,
+        images: Images,
+        min_score: float | None = None,
+        draw: PathLike | None = None,
+        *,
+        only: Names = (),
+        stride: int = 1,
+    ) -> Iterator[Detections]:
+        """Like `detect`, one result at a time, for more images than fit in memory."""
+        results = _kept(self, stream(self.method.predict, images, stride), min_score, only)
+        return with_pictures(results, check_folder(draw)) if draw else results
+
+    def detect(
+        self,
+        images: Images,
+        min_score: float | None = None,
+        draw: PathLike | None = None,
+        *,
+        only: Names = (),
+        stride: int = 1,
+    ) -> Results:
+        """A list with one `Detections` per image; `draw` names a folder for pictures, and `only` categories.
+
+        `images` is one or many of: path, folder, glob pattern, PIL image, array, tensor. A video gives a
+        result for every `stride`th frame. An unreadable file among several is named and has no result.
+        """
+        return Results(self.stream(images, min_score, draw, only=only, stride=stride))
+
+    def evaluate(
+        self,
+        boxes: Inputs = (),
+        tags: Inputs = (),
+        *,
+        rule: Rule = "voc07",
+        iou: float = 0.5,
+        report: PathLike | None = None,
+        **reading: Unpack[Reading],
+    ) -> "Assessment":
+        """Score on test data, its `val` split by default; `report` names an HTML file to write."""
+        truth = supervision(boxes, tags, known=self.categories, default_split="val", **reading)
+        return _assess(self, truth, rule, iou, report)
 
     def add(
         self, tags: Inputs = (), *, boxes: Inputs = (), weak: Names = (), **reading: Unpack[Reading]
@@ -180,7 +188,7 @@ class Detector(_Detecting):
         weak: Names = (),
         **reading: Unpack[Reading],
     ) -> Dataset:
-        """Box the tagged objects, and write them with `boxes` as a `coco`, `yolo` or `voc` data set."""
+        """Guess boxes for the tags, and write a draft as `coco`, `yolo`, `voc` or `label-studio`."""
         from simkt.data.exports import FORMATS
         from simkt.use.labelling import write_labels
 
@@ -195,6 +203,16 @@ class Detector(_Detecting):
         with atomic(check_file(path, [".onnx"])) as partial:
             self.method.export(partial)
         return Path(path)
+
+    def __str__(self) -> str:
+        counts = f"{len(self.categories) - len(self.weak)} strong and {len(self.weak)} weak categories"
+        return f"Method {self.name} on {self.method.settings.backbone}, {counts}"
+
+    def __repr__(self) -> str:
+        return f"Detector({self})"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(str(self))}</p>{_table(self).to_html(max_rows=60)}"
 
 # %% ../../nbs/6_use/09_detector.ipynb #c12
 def load(path: PathLike, device: str | None = None) -> Detector:

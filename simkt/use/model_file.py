@@ -6,6 +6,7 @@
 __all__ = ['FORMAT', 'SavedModel', 'read_header', 'write_model', 'read_model']
 
 # %% ../../nbs/6_use/01_model_file.ipynb #c02
+import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ from ..core.messages import SimktError
 if TYPE_CHECKING:
     from simkt.vision.store import Tensors
 
-FORMAT = 1
+FORMAT = 2
+_BLANK = "0" * 64  # stands for the checksum while it is computed
 _FIELDS = {"method": str, "seed": int, "ids": dict, "state": dict}
 
 
@@ -52,9 +54,9 @@ def read_header(path: PathLike) -> dict[str, Any]:
         raise SimktError(f"{path}: is not a simkt model, or is cut short") from error
     except (KeyError, TypeError, ValueError) as error:
         raise SimktError(f"{path}: is a safetensors file, but not a simkt model") from error
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise SimktError(
-            f"{path}: has model format {version!r}, and this simkt reads {FORMAT}; upgrade simkt"
+            f"{path}: has model format {version!r}, and this simkt reads up to {FORMAT}; upgrade simkt"
         )
     for name, kind in _FIELDS.items():
         if not isinstance(header.get(name), kind):
@@ -67,7 +69,8 @@ def write_model(model: SavedModel, path: PathLike) -> None:
     import torch
     from safetensors.torch import save
 
-    header = {"format": FORMAT, "simkt": simkt.__version__} | {name: getattr(model, name) for name in _FIELDS}
+    header = {"format": FORMAT, "sha256": _BLANK, "simkt": simkt.__version__}
+    header |= {name: getattr(model, name) for name in _FIELDS}
     hashes = np.frombuffer(bytes.fromhex("".join(sorted(model.training_images))), np.uint8)
     tensors = {
         f"weights/{name}": value.detach().cpu().contiguous().clone() for name, value in model.weights.items()
@@ -75,15 +78,20 @@ def write_model(model: SavedModel, path: PathLike) -> None:
     tensors["training_images"] = torch.tensor(hashes.reshape(-1, 16))
     content = save(tensors, {"simkt": json.dumps(header)})
     with atomic(path) as partial:
-        partial.write_bytes(content)
+        partial.write_bytes(content.replace(_BLANK.encode(), hashlib.sha256(content).hexdigest().encode(), 1))
 
 
 def read_model(path: PathLike) -> SavedModel:
     """The inverse of `write_model`."""
     header = read_header(path)
+    content = Path(path).read_bytes()  # not memory-mapped: the file may be copied over while in use
+    if header["format"] > 1 or "sha256" in header:
+        stated = str(header.get("sha256"))
+        if hashlib.sha256(content.replace(stated.encode(), _BLANK.encode(), 1)).hexdigest() != stated:
+            raise SimktError(f"{path}: is damaged (it does not match its checksum); copy or fit it again")
     from safetensors.torch import load
 
-    tensors = load(Path(path).read_bytes())  # not memory-mapped: the file may be copied over while in use
+    tensors = load(content)
     if (hashes := tensors.pop("training_images", None)) is None:
         raise SimktError(f"{path}: is damaged (it has no tensor 'training_images')")
     return SavedModel(

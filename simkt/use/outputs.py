@@ -28,6 +28,21 @@ def check_folder(folder: PathLike, empty: bool = False) -> Path:
     return folder
 
 
+_SIGNATURES = {  # bytes within a megabyte of either end
+    ".html": [b"<title>simkt report</title>"],
+    ".htm": [b"<title>simkt report</title>"],
+    ".onnx": [b"\n\ncategories\x12", b"\n\tthreshold\x12"],  # the two metadata keys, as protobuf has them
+}
+
+
+def _signed(path: Path, signatures: Sequence[bytes]) -> bool:
+    with path.open("rb") as file:
+        head = file.read(1 << 20)
+        file.seek(max(0, path.stat().st_size - (1 << 20)))
+        ends = head + file.read()
+    return not ends or all(signature in ends for signature in signatures)
+
+
 def check_file(path: PathLike, suffixes: Sequence[str] = (), inputs: Iterable[PathLike | None] = ()) -> Path:
     """`path`, once it is clear that it can be written, has one of `suffixes`, and is none of `inputs`."""
     path = Path(path)
@@ -40,6 +55,8 @@ def check_file(path: PathLike, suffixes: Sequence[str] = (), inputs: Iterable[Pa
         raise SimktError(f"{path}: the name must end in {' or '.join(suffixes)}")
     if path.exists() and any(one and os.path.exists(one) and path.samefile(one) for one in inputs):
         raise SimktError(f"{path}: is also an input; choose another name")
+    if suffixes and path.exists() and not _signed(path, _SIGNATURES.get(path.suffix.lower(), ())):
+        raise SimktError(f"{path}: exists and was not written by simkt; remove it or choose another name")
     return path
 
 # %% ../../nbs/6_use/02_outputs.ipynb #c03

@@ -25,5 +25,9 @@ def hub_file(repository: str, name: str, advice: str, revision: str | None = Non
 
     try:
         return Path(hf_hub_download(repository, name, revision=revision))
-    except OSError as error:
+    except Exception as error:  # each of the hub's transports has its own types for a dropped connection
+        if isinstance(error, OSError) and error.filename:
+            raise Unavailable(
+                f"cannot keep {repository} in {error.filename} ({error.strerror}); HF_HOME moves that folder"
+            ) from error
         raise Unavailable(f"cannot download {repository}; check the connection, or {advice}") from error

@@ -6,9 +6,13 @@
 __all__ = ['Tensors', 'key', 'file_key', 'data_key', 'Store']
 
 # %% ../../nbs/3_vision/00_store.ipynb #c02
+import atexit
+import errno
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, is_dataclass
@@ -18,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from ..core.files import atomic, cache_folder
-from ..core.messages import SimktError
+from ..core.messages import SimktError, notice
 from ..data.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -70,6 +74,19 @@ def _entries(folder: Path) -> list[tuple[float, int, Path]]:
     return sorted(found)
 
 # %% ../../nbs/3_vision/00_store.ipynb #c06
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_temporary: dict[Path, "Store"] = {}  # by the folder of the store that cannot be written
+
+
+def _temporary_store(folder: Path, limit: int) -> "Store":
+    if folder not in _temporary:
+        spare = Path(tempfile.mkdtemp(prefix="simkt-store-"))
+        atexit.register(shutil.rmtree, spare, ignore_errors=True)
+        _temporary[folder] = Store(spare, min(limit, shutil.disk_usage(spare).free // 2))
+        notice(f"{folder}: cannot be written, so new features last only for this run; SIMKT_CACHE moves it.")
+    return _temporary[folder]
+
+# %% ../../nbs/3_vision/00_store.ipynb #e072f888
 class Store:
     """Named tensors on disk, by key."""
 
@@ -79,6 +96,8 @@ class Store:
         self._room = 0  # bytes that may be written before the size is looked at again
 
     def path(self, name: str) -> Path:
+        if (spare := _temporary.get(self.folder)) and (path := spare.path(name)).exists():
+            return path
         return self.folder / name[:2] / f"{name}.safetensors"
 
     def get(self, name: str) -> Tensors | None:
@@ -86,8 +105,9 @@ class Store:
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
-        try:
+        with suppress(OSError):
             os.utime(self.path(name))
+        try:
             return load_file(self.path(name))
         except (OSError, SafetensorError):
             return None
@@ -96,11 +116,20 @@ class Store:
         from safetensors.torch import save
 
         content = save({label: value.detach().cpu().contiguous() for label, value in tensors.items()})
+        try:
+            self._write(name, content)
+        except SimktError as error:
+            if getattr(error.__cause__, "errno", None) in _FULL:
+                raise
+            _temporary_store(self.folder, self.limit)._write(name, content)
+
+    def _write(self, name: str, content: bytes) -> None:
         with atomic(self.path(name), durable=False) as path:
             path.write_bytes(content)
         self._room -= len(content)
         if self._room < 0:
-            self.trim(self.limit * 9 // 10)
+            with suppress(PermissionError):  # the lock belongs to another user
+                self.trim(self.limit * 9 // 10)
             self._room = self.limit // 10
 
     def cached(self, name: str, compute: Callable[[], Tensors]) -> Tensors:

@@ -9,6 +9,7 @@ __all__ = ['Schedule', 'CHECKPOINT_SECONDS', 'cosine', 'plateau', 'drops', 'trai
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor, distributed
@@ -46,7 +47,12 @@ def _checkpoint(optimiser: torch.optim.Optimizer, parameters: list[Tensor], loss
     return saved
 
 
-def _restore(optimiser: torch.optim.Optimizer, parameters: list[Tensor], saved: Tensors) -> list[float]:
+def _restore(
+    optimiser: torch.optim.Optimizer, parameters: list[Tensor], saved: Tensors | None
+) -> list[float]:
+    """Copy a checkpoint into place, keeping nothing of its file: Windows cannot replace a mapped one."""
+    if not saved:
+        return []
     losses = saved.pop("losses").tolist()
     for name, value in saved.items():
         i, label = name.split(".")
@@ -83,7 +89,7 @@ def train(
     rates = [group["lr"] for group in optimiser.param_groups]
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     (rank, processes), saved_at = position(), time.monotonic()
-    losses = _restore(optimiser, parameters, saved) if resume and (saved := runtime.store.get(resume)) else []
+    losses = _restore(optimiser, parameters, runtime.store.get(resume)) if resume else []
     wait_for_all()
     for step in progress(range(len(losses), steps), label):
         for group, rate in zip(optimiser.param_groups, rates):
@@ -104,5 +110,6 @@ def train(
             runtime.store.put(resume, _checkpoint(optimiser, parameters, losses))
             saved_at = time.monotonic()
     if resume and rank == 0:
-        runtime.store.path(resume).unlink(missing_ok=True)
+        with suppress(OSError):  # there is none, or the cache is read-only
+            runtime.store.path(resume).unlink()
     return losses
