@@ -53,7 +53,8 @@ def _video_frames(path: Path) -> Undecoded:
             raise SimktError("has no video track")
         track, start = container.streams.video[0], None
         for number, frame in enumerate(container.decode(track)):
-            time = number / float(track.guessed_rate or 25) if frame.time is None else frame.time
+            stated = frame.time is not None and container.format.name != "avi"  # AVI has only a rate
+            time = frame.time if stated else number / float(track.guessed_rate or 25)
             start = time if start is None else start
             yield round(time - start, 4), partial(_displayed, frame)
 
