@@ -147,7 +147,7 @@ def through_a_tool(labelled, edit=lambda name, boxes: boxes, quality=None):
 @every_format
 def test_an_untouched_draft_adds_guesses_and_nothing_else(job, format):
     before, labelled = by_image("boxed"), job(format)
-    assert not survey("draft").problems
+    assert [("guesses" in one.kind, one.detail) for one in survey("draft").problems] == [(True, "8")]
     through_a_tool(labelled)
     for sources in (["boxed", "draft"], ["draft", "boxed"], ["boxed", "draft", "export"]):
         after = by_image(*sources)
@@ -215,7 +215,17 @@ def test_a_guess_moved_in_place_is_truth_though_it_keeps_its_score(job):
         (5.5, 5, 30, 30),
         (10, 20, 40, 60),
     }
-    assert ["still guesses" in problem.kind for problem in found.problems] == [True]
+    assert sum("still guesses" in problem.kind for problem in found.problems) == 1
+
+
+def test_a_box_drawn_in_place_for_a_tag_is_truth(job):
+    job("coco")
+    file = Path("draft/annotations/instances_train.json")
+    document = json.loads(file.read_text())
+    guess = document["annotations"].pop()
+    document["annotations"].append({key: guess[key] for key in ("image_id", "category_id")} | {"bbox": [1, 2, 8, 8]})
+    file.write_text(json.dumps(document))
+    assert (1, 2, 9, 10) in {one.box for sample in simkt.read("draft").samples for one in sample.instances}
 
 
 def test_a_second_round_keeps_the_first_rounds_work(job):

@@ -17,7 +17,7 @@ from typing import Any
 from ..core.files import PathLike, atomic
 from ..core.messages import SimktError
 from .dataset import Dataset, Instance, Sample
-from .records import name_key, read_bytes
+from .records import name_key, read_bytes, read_text
 from .sheets import as_text
 
 RECORD, REVIEW = "simkt.json", "review.csv"
@@ -98,16 +98,14 @@ _YES, _NO = {"x", "y", "yes", "1", "true", "ok", "done", "checked", "✓", "✔"
 class _Review:
     def __init__(self, folder: Path) -> None:
         self.path = folder / REVIEW
+        text = read_text(self.path)
         try:
-            text = read_bytes(self.path).decode("utf-8-sig")
             self.delimiter = max(",;\t", key=text.partition("\n")[0].count)
             self.header, *rows = csv.reader(io.StringIO(text, newline=None), delimiter=self.delimiter)
             names = [cell.strip().lower() for cell in self.header]
             self.image, self.mark = names.index("image"), names.index("checked")
-        except SimktError:
-            raise
         except (ValueError, csv.Error):
-            raise SimktError(f"{self.path}: must be UTF-8 CSV with the columns image and checked") from None
+            raise SimktError(f"{self.path}: must be CSV with the columns image and checked") from None
         self.rows = [row + [""] * (len(names) - len(row)) for row in rows if any(row)]
 
     def checked(self) -> set[str]:

@@ -24,7 +24,7 @@ from .copies import portable_copy
 from .dataset import Dataset, Sample, Status
 from .drafts import Order, least_certain, write_draft
 from .edits import whole_pixels
-from .writers import category_ids, coco_box, guess_score
+from .writers import category_ids, coco_box, written_score
 
 # %% ../../nbs/2_data/18_exports.ipynb #c04
 def _stems(samples: Sequence[Sample]) -> list[str]:
@@ -62,7 +62,7 @@ def _coco(data: Dataset, images: Sequence[Path], folder: Path) -> None:
         ):
             entry |= {key: [i for i, state in zip(ids.values(), states) if state == status]} if partly else {}
         listed.append(entry)
-        scores = [1.0] * len(sample.instances) + [guess_score(one.score) for one in sample.guesses]
+        scores = [1.0] * len(sample.instances) + [written_score(one.score) for one in sample.guesses]
         for one, score in zip((*sample.instances, *sample.guesses), scores):
             entry = {"id": next(numbers), "image_id": number, "category_id": ids[one.name]}
             entry |= (

@@ -6,6 +6,7 @@
 __all__ = ['reconcile']
 
 # %% ../../nbs/2_data/12_returns.ipynb #d51f50f4
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,8 +38,8 @@ class _Sighting:
 
 # %% ../../nbs/2_data/12_returns.ipynb #36a7f772
 def _drafts(records: Iterable[Record]) -> list[Draft]:
-    files = dict.fromkeys(path for record in records for path in (record.origin, record.path))
-    folders = [folder.resolve() for folder in dict.fromkeys(file.parent for file in files)]
+    files = dict.fromkeys(str(path) for record in records for path in (record.origin, record.path))
+    folders = [Path(folder).resolve() for folder in dict.fromkeys(map(os.path.dirname, files))]
     above = dict.fromkeys(place for folder in folders for place in (folder, *folder.parents[:2]))
     return list(filter(None, map(read_draft, above)))
 
@@ -91,8 +92,19 @@ def _is_version(sightings: Sequence[_Sighting]) -> bool:
     return new or any(not (one.written.instances or one.written.complete) for one in sightings)
 
 
+def _spoken_for(box: Instance, one: _Sighting, listed: frozenset[str], had_guesses: bool) -> bool:
+    """Whether the source would have this written box, unless the user had changed it."""
+    record, key = one.record, name_key(box.name)
+    if box.crowd and one.draft.format in ("yolo", "label-studio"):
+        return False
+    if box.score is not None:
+        return one.own or had_guesses or key in listed
+    unsure = map(name_key, record.unknown | (record.tags - one.written.tags))  # a box was unreadable
+    return key not in unsure and (one.own or (key in listed and bool(record.instances or record.complete)))
+
+# %% ../../nbs/2_data/12_returns.ipynb #d212b9a2
 def _restore(one: _Sighting, listed: frozenset[str], flags: Sequence[str], had_guesses: bool) -> None:
-    """Put back what the format lost. A source is silent on the categories that it does not list."""
+    """Put back what the format lost."""
     record, written, ours = (
         one.record,
         one.written,
@@ -105,23 +117,18 @@ def _restore(one: _Sighting, listed: frozenset[str], flags: Sequence[str], had_g
     before = (*written.instances, *written.guesses)
     boxes = [restored(match, one.known, flags) for match in one.matches]
     boxes = [box._replace(name=ours.get(name_key(box.name), box.name)) for box in boxes]
-    for box in before:
-        spoken_for = one.own or name_key(box.name) in listed or (had_guesses and box.score is not None)
-        if not spoken_for or (box.crowd and one.draft.format in ("yolo", "label-studio")):
-            boxes.append(box)
+    boxes += [box for box in before if not _spoken_for(box, one, listed, had_guesses)]
     now = corrected(written, boxes, written.path in one.draft.checked)
     one.changed = frozenset(box.name for box in set(boxes) ^ set(before))
-    one.gone = (written.present | {box.name for box in before}) & now.complete - now.present - {
-        box.name for box in now.guesses
-    }
-    record.instances, record.guesses = list(now.instances), list(now.guesses)
+    one.gone = frozenset(box.name for box in before) - now.present - {box.name for box in now.guesses}
+    record.instances = [*now.instances, *now.guesses]
     record.tags = now.tags | (spelled(record.tags) - written.tags)
     record.complete = now.complete | (spelled(record.complete or ()) - set(ours.values()))
 
 
 def _compare(source: Source, sightings: Sequence[_Sighting]) -> None:
     for one in sightings:
-        one.matches = match_boxes([*one.record.instances, *one.record.guesses], one.known, one.written.size)
+        one.matches = match_boxes(one.record.instances, one.known, one.written.size)
     if not _is_version(sightings):
         return
     found = [match.found for one in sightings for match in one.matches]
@@ -145,7 +152,6 @@ def _give_way(sightings: Sequence[_Sighting]) -> None:
         stale = changed - one.changed if one.version else changed & one.written.boxed
         record, keys = one.record, set(map(name_key, stale))
         record.instances = [box for box in record.instances if name_key(box.name) not in keys]
-        record.guesses = [box for box in record.guesses if name_key(box.name) not in keys]
         record.tags = frozenset(name for name in record.tags if name_key(name) not in gone)
         record.path = path or sightings[0].record.path
 
@@ -158,7 +164,7 @@ def _as_tags(one: _Sighting) -> None:
 
 
 def _note_leftovers(record: Record, request: Request) -> None:
-    for name in sorted({one.name for one in record.guesses} & {one.name for one in record.instances}):
+    for name in sorted({one.name for one in record.instances if one.score is not None} & record.drawn):
         kind = "some boxes corrected and the others still guesses; mark the image as checked to use them"
         request.note(record.origin, kind, f"{name} in {record.path.name}")
 

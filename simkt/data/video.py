@@ -20,7 +20,7 @@ from ..core.files import PathLike, atomic
 from ..core.messages import SimktError, require_module
 from .images import FORMATS, ImageError, load_image
 
-VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv")
+VIDEOS = (".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv")
 _STACKS = (".gif", ".tif", ".tiff", ".webp")
 _CONTAINERS = "mov,avi,matroska,mpeg,mpegvideo,mpegts,asf"  # no playlists, which name other files and hosts
 

@@ -17,7 +17,7 @@ from ..core.messages import SimktError, notice, progress
 from ..data.dataset import Dataset, Instance, Sample
 from ..data.drafts import Order, least_certain
 from ..data.exports import write_dataset
-from ..data.writers import guess_score
+from ..data.writers import written_score
 
 
 def with_guesses(sample: Sample, found: Detections, threshold: float) -> Sample:
@@ -30,7 +30,7 @@ def with_guesses(sample: Sample, found: Detections, threshold: float) -> Sample:
         own = found[found.names == tag]
         own = own[: max(1, int((own.scores >= threshold).sum()))]
         for (x1, y1, x2, y2), score in zip(own.boxes.astype(float).round(2).tolist(), own.scores.tolist()):
-            guesses.append(Instance(tag, (x1, y1, x2, y2), score=guess_score(score)))
+            guesses.append(Instance(tag, (x1, y1, x2, y2), score=written_score(score)))
     return replace(sample, guesses=tuple(guesses))
 
 # %% ../../nbs/6_use/05_labelling.ipynb #c05

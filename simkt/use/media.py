@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..core.files import PathLike
 from ..core.messages import SimktError, notice
-from ..data.images import SUFFIXES, ImageError, ImageLike, is_hidden, walk
+from ..data.images import SUFFIXES, ImageError, ImageLike, find_images, is_hidden, walk
 from ..data.video import VIDEOS, Frame, frames, has_frames, is_video
 
 PICTURE, FILM = ".boxes.jpg", ".boxes.mp4"  # how the names of drawn results end
@@ -38,13 +38,16 @@ def _wanted(file: Path) -> bool:
     return file.name.lower().endswith(_MEDIA) and not file.name.endswith((PICTURE, FILM))
 
 
-def _expand(given: Iterable[ImageLike]) -> Iterator[ImageLike]:
+def _expand(given: Iterable[ImageLike], quietly: bool = False) -> Iterator[ImageLike]:
     for one in given:
         if not isinstance(one, str | os.PathLike):
             yield one
             continue
         for path in matches(one):
-            yield from filter(_wanted, walk(path, _MEDIA)) if path.is_dir() else [path]
+            if path.is_dir():
+                yield from filter(_wanted, walk(path, _MEDIA) if quietly else find_images(path, VIDEOS))
+            else:
+                yield path
 
 # %% ../../nbs/6_use/04_media.ipynb #8a5b16fe
 class Media(NamedTuple):
@@ -77,7 +80,8 @@ def each_image(images: ImageLike | Iterable[ImageLike], stride: int = 1) -> Medi
     given = [images] if single or getattr(images, "ndim", 4) in (2, 3) else images
     if not isinstance(given, Sequence):
         return Media(_with_frames(_expand(given), stride, lone=False), None, False)
-    videos = [isinstance(one, Path) and is_video(one) for one in _expand(given)]
+    videos = [isinstance(one, Path) and is_video(one) for one in _expand(given, quietly=True)]
     if given and not videos:
+        list(_expand(given))  # names the files of kinds that are not read
         raise SimktError(f"{', '.join(map(str, given))}: no images found")
     return Media(_with_frames(_expand(given), stride, lone=len(videos) == 1), len(videos), any(videos))
