@@ -635,6 +635,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                     'simkt.data.sources._load': ('2_data/sources.html#_load', 'simkt/data/sources.py'),
                                     'simkt.data.sources._merge': ('2_data/sources.html#_merge', 'simkt/data/sources.py'),
                                     'simkt.data.sources._names': ('2_data/sources.html#_names', 'simkt/data/sources.py'),
+                                    'simkt.data.sources._note_guesses': ('2_data/sources.html#_note_guesses', 'simkt/data/sources.py'),
                                     'simkt.data.sources._request': ('2_data/sources.html#_request', 'simkt/data/sources.py'),
                                     'simkt.data.sources._several': ('2_data/sources.html#_several', 'simkt/data/sources.py'),
                                     'simkt.data.sources._union': ('2_data/sources.html#_union', 'simkt/data/sources.py'),

@@ -30,7 +30,7 @@ def datasets(draw, root):
     """Any state of each category in each image; the last image boxes them all, so that each is in use."""
 
     def box(name, column, **more):
-        x, y, width, height = (draw(st.integers(low, 1900)) / 100 for low in (0, 0, 100, 100))
+        x, y, width, height = (draw(st.integers(low, 1900)) / 100 for low in (0, 0, 200, 200))
         return Instance(
             name,
             tuple(round(v, 2) for v in (40 * column + x, y, 40 * column + x + width, y + height)),
@@ -162,7 +162,7 @@ def test_an_untouched_draft_adds_guesses_and_nothing_else(job, format):
 
 def corrections(name, boxes):
     edited = {
-        "owl/my owl.jpg": [("owl", MOVED)],  # one guess moved, the other deleted
+        "owl/my owl.jpg": [("owl", MOVED), ("gull", MOVED)],  # one guess moved, one deleted, a gull drawn
         "fox/phone.jpg": [("fox", MOVED), *boxes[1:]],  # one moved, the other left
         "fox/IMG_1.jpg": [],
         "boxed/shore.jpg": [("owl", MOVED)],  # the gull was an owl
@@ -183,7 +183,7 @@ def test_only_what_was_changed_or_accepted_becomes_truth(job, cli, format, quali
 
     expected = {
         "boxed/shore.jpg": ({"gull": "ABSENT", "owl": "BOXES"}, 1, 0),
-        "owl/my owl.jpg": ({"owl": "BOXES"}, 1, 0),
+        "owl/my owl.jpg": ({"owl": "BOXES", "gull": "BOXES"}, 2, 0),
         "owl/IMG_1.jpg": ({"owl": "PRESENT"}, 0, 2),
         "fox/IMG_1.jpg": ({"fox": "PRESENT"}, 0, 0),
         "fox/phone.jpg": ({"fox": "BOXES"}, 1, 1),
@@ -223,7 +223,9 @@ def test_a_box_drawn_in_place_for_a_tag_is_truth(job):
     file = Path("draft/annotations/instances_train.json")
     document = json.loads(file.read_text())
     guess = document["annotations"].pop()
-    document["annotations"].append({key: guess[key] for key in ("image_id", "category_id")} | {"bbox": [1, 2, 8, 8]})
+    document["annotations"].append(
+        {key: guess[key] for key in ("image_id", "category_id")} | {"bbox": [1, 2, 8, 8]}
+    )
     file.write_text(json.dumps(document))
     assert (1, 2, 9, 10) in {one.box for sample in simkt.read("draft").samples for one in sample.instances}
 

@@ -89,6 +89,7 @@ def _record(
     annotations: Sequence[Entry],
     names: Mapping[str, str],
     request: Request,
+    draft: bool,
 ) -> Record:
     record = Record(path, file, size=(number(image.get("width")), number(image.get("height"))), extents=True)
     unboxed, lost = set(_named(image, "not_exhaustive_category_ids", names)), False
@@ -102,6 +103,8 @@ def _record(
         else:
             difficult, crowd = flag(entry.get("difficult") or entry.get("ignore")), flag(entry.get("iscrowd"))
             record.instances.append(Instance(name, box, difficult, crowd, guess_score(entry.get("score"))))
+    if draft:  # simkt lists a tag as not exhaustive, and a box that someone has added since answers it
+        unboxed -= record.drawn
     if unboxed:
         for name in sorted(unboxed & record.drawn):
             request.note(
@@ -153,8 +156,9 @@ def read_coco(file: Path, request: Request) -> Source:
             request.note(file, "box of an unlisted image dropped", f"image_id {key}")
     images = _wanted(images, file, request)
     found = listed_images((str(entry["file_name"]) for entry in images.values()), file, request)
+    draft = "by simkt" in str(document.get("info"))
     records = [
-        _record(path, file, entry, annotations[key], names, request)
+        _record(path, file, entry, annotations[key], names, request, draft)
         for key, entry in images.items()
         if (path := found.get(str(entry["file_name"])))
     ]

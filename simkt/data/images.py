@@ -209,10 +209,10 @@ def walk(folder: Path, suffixes: tuple[str, ...], above: frozenset[Path] = froze
             yield folder / name
 
 
-def _images_under(folder: Path) -> Iterator[Path]:
+def _images_under(folder: Path, also: tuple[str, ...]) -> Iterator[Path]:
     unread = defaultdict(list)
-    for file in walk(folder, (*SUFFIXES, *UNREAD)):
-        if reason := UNREAD.get(file.suffix.lower()):
+    for file in walk(folder, (*SUFFIXES, *UNREAD, *also)):
+        if file.suffix.lower() not in also and (reason := UNREAD.get(file.suffix.lower())):
             unread[reason].append(file)
         else:
             yield file
@@ -220,10 +220,10 @@ def _images_under(folder: Path) -> Iterator[Path]:
         notice(f"{first}{f' and {len(more)} more' if more else ''}: {reason}")
 
 
-def find_images(paths: PathLike | Iterable[PathLike]) -> Iterator[Path]:
+def find_images(paths: PathLike | Iterable[PathLike], also: tuple[str, ...] = ()) -> Iterator[Path]:
     """Each file given, and the images under each folder; a missing path is refused before any is yielded."""
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     for path in given:
         if not path.exists():
             raise SimktError(f"{path}: no such file or folder")
-    return (found for path in given for found in (_images_under(path) if path.is_dir() else [path]))
+    return (found for path in given for found in (_images_under(path, also) if path.is_dir() else [path]))

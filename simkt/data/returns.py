@@ -138,9 +138,6 @@ def _compare(source: Source, sightings: Sequence[_Sighting]) -> None:
     for one in sightings:
         one.version = True
         _restore(one, listed, flags, had_guesses)
-    for draft in {one.draft for one in sightings if one.own}:
-        source.declared = list(dict.fromkeys([*draft.data.categories, *source.declared]))
-        source.ids = dict(draft.data.ids) | source.ids
 
 # %% ../../nbs/2_data/12_returns.ipynb #da30979b
 def _give_way(sightings: Sequence[_Sighting]) -> None:
@@ -190,6 +187,9 @@ def reconcile(loaded: Mapping[str, Sequence[Source]], request: Request) -> None:
         sightings = list(filter(None, (_sighting(one, finders, role == "boxes") for one in source.records)))
         if role == "boxes" and sightings and sightings[0].record.origin != sightings[0].record.path:
             _compare(source, sightings)
+        for draft in {one.draft for one in sightings if one.own}:
+            source.declared = list(dict.fromkeys([*draft.data.categories, *source.declared]))
+            source.ids = dict(draft.data.ids) | source.ids
         for one in sightings:
             by_image[one.image].append(one)
             if role == "tags" and one.own:

@@ -25,6 +25,7 @@ from .dataset import Dataset, Instance, Sample
 from .images import SUFFIXES, Header, ImageError, examine, walk
 from .inputs import read_input
 from .records import Problem, Record, Request, Source, clean_name, name_key, read_bytes
+from .returns import reconcile
 from .settling import refuse_corners, settle
 from .splits import is_plain
 
@@ -91,11 +92,13 @@ def _from_path(path: Path, role: str, request: Request, listings: list[Listing])
         met = request.problems[before:]
         causes = [problem for problem in met if "left out" in problem.kind] or met
         raise SimktError(f"{path}: no usable images" + (f"; {causes[0]}" if causes else ""))
-    if guesses := sum(one.score is not None for record in source.records for one in record.instances):
-        request.note(
-            path, "boxes with a score are a model's guesses, and are not trained or scored on", str(guesses)
-        )
     return source
+
+
+def _note_guesses(path: Path, source: Source, request: Request) -> None:
+    if guesses := sum(one.score is not None for record in source.records for one in record.instances):
+        kind = "boxes with a score are a model's guesses, and are not trained or scored on"
+        request.note(path, kind, str(guesses))
 
 
 def _load(given: Input, role: str, request: Request, listings: list[Listing]) -> Source:
@@ -354,9 +357,13 @@ def survey(
             role: [_load(one, role, request, listings) for one in _several(inputs)]
             for role, inputs in given.items()
         }
+        reconcile(loaded, request)
         counts = [count for listing in listings for count in account(listing, request)]
     except OSError as error:
         raise SimktError(f"{error.filename}: cannot be read ({error.strerror})") from error
+    for one, source in zip([*_several(boxes), *_several(tags)], [*loaded["boxes"], *loaded["tags"]]):
+        if not isinstance(one, Dataset):
+            _note_guesses(Path(one), source, request)
     for header in (header for headers in request.columns.values() for header in headers):
         if header_key(header) not in request.met_headers:
             raise SimktError(f"--columns names {header!r}, which no sheet has")
