@@ -112,7 +112,7 @@ class Results(list[Detections]):
     def __getitem__(self, index: Any) -> Any:
         return Results(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
 
-    def __add__(self, other: Any) -> "Results":
+    def __add__(self, other: Any) -> "Results":  # type: ignore[override]
         return Results([*self, *other])
 
     def copy(self) -> "Results":
