@@ -40,7 +40,7 @@ def _splits(sheet: Sheet) -> list[str]:
     names = {cell: split_name(cell) for cell in set(cells)}
     return [names[cell] for cell in cells]
 
-# %% ../../nbs/2_data/08_sheet_rows.ipynb #6f159aa9
+# %% ../../nbs/2_data/08_sheet_rows.ipynb #bd0a1155
 def _split_images(names: list[str], split: str, elsewhere: set[str], sheet: Sheet) -> dict[str, Path]:
     found = locate(names, sheet.file.parent, sheet.request, split_in([split]))
     if elsewhere.isdisjoint(names) and not any(isinstance(path, Path) for path in found.values()):
@@ -56,7 +56,7 @@ def rows_by_image(sheet: Sheet) -> dict[Path, list[int]]:
             splits[split].append(row)
         else:
             request.note(file, "row without an image left out", f"line {sheet.rows[row][0]}")
-    wanted, groups = list(splits), defaultdict(list)
+    wanted, groups = list(splits), defaultdict[Path, list[int]](list)
     if any(splits):
         for row in splits.pop("", []):
             request.note(file, "row without a split left out", f"line {sheet.rows[row][0]}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Input', 'Inputs', 'Survey', 'survey', 'read']
 
-# %% ../../nbs/2_data/13_sources.ipynb #9c92fca7
+# %% ../../nbs/2_data/13_sources.ipynb #935a81f7
 import hashlib
 import math
 import os
@@ -26,6 +26,7 @@ from .dataset import Dataset, Instance, Sample
 from .images import SUFFIXES, Header, ImageError, examine, walk
 from .inputs import read_input
 from .records import Problem, Record, Request, Source, clean_name, name_key, read_bytes
+from .returns import reconcile
 from .settling import refuse_misfits, settle
 from .splits import is_plain
 
@@ -64,7 +65,7 @@ def _checked(source: Source, request: Request) -> Source:
             records.append(settled)
     return replace(source, records=records)
 
-# %% ../../nbs/2_data/13_sources.ipynb #ab654d2d
+# %% ../../nbs/2_data/13_sources.ipynb #7fd7ba5d
 def _background(path: Path) -> tuple[Source, Listing | None]:
     if not path.exists():
         raise SimktError(f"{path}: no such file or folder")
@@ -92,11 +93,13 @@ def _from_path(path: Path, role: str, request: Request, listings: list[Listing])
         met = request.problems[before:]
         causes = [problem for problem in met if "left out" in problem.kind] or met
         raise SimktError(f"{path}: no usable images" + (f"; {causes[0]}" if causes else ""))
-    if guesses := sum(one.score is not None for record in source.records for one in record.instances):
-        request.note(
-            path, "boxes with a score are a model's guesses, and are not trained or scored on", str(guesses)
-        )
     return source
+
+
+def _note_guesses(path: Path, source: Source, request: Request) -> None:
+    if guesses := sum(one.score is not None for record in source.records for one in record.instances):
+        kind = "boxes with a score are a model's guesses, and are not trained or scored on"
+        request.note(path, kind, str(guesses))
 
 
 def _load(given: Input, role: str, request: Request, listings: list[Listing]) -> Source:
@@ -335,7 +338,7 @@ def _request(
     }
     return Request(folder, tuple(splits), default_split, column_names(columns), paths)
 
-# %% ../../nbs/2_data/13_sources.ipynb #21558300
+# %% ../../nbs/2_data/13_sources.ipynb #5d463957
 def survey(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -359,9 +362,13 @@ def survey(
             role: [_load(one, role, request, listings) for one in _several(inputs)]
             for role, inputs in given.items()
         }
+        reconcile(loaded, request)
         counts = [count for listing in listings for count in account(listing, request)]
     except OSError as error:
         raise SimktError(f"{error.filename}: cannot be read ({error.strerror})") from error
+    for one, source in zip([*_several(boxes), *_several(tags)], [*loaded["boxes"], *loaded["tags"]]):
+        if not isinstance(one, Dataset):
+            _note_guesses(Path(one), source, request)
     for header in (header for headers in request.columns.values() for header in headers):
         if header_key(header) not in request.met_headers:
             raise SimktError(f"--columns names {header!r}, which no sheet has")
