@@ -221,6 +221,7 @@ SPLIT_TAGS = {
     "a stray folder": pictures("train/cat/a.jpg", "val/cat/b.jpg", "old/c.jpg"),
     "a wrapper": pictures("v2/train/cat/a.jpg", "v2/val/cat/b.jpg"),
     "longer names": pictures("seg_train/seg_train/cat/a.jpg", "Test Set/cat/b.jpg"),
+    "dev": pictures("train/cat/a.jpg", "dev/cat/b.jpg"),
     "no train folder": pictures("cat/a.jpg", "test/cat/b.jpg"),
 }
 
@@ -231,6 +232,13 @@ def test_held_out_images_stay_out_of_training(case, look):
     for split, name in (("train", "a.jpg"), ("val", "b.jpg")):
         data = look(files, default_split=split, **options).data
         assert [(one.path.name, one.present) for one in data.samples] == [(name, {"cat"})]
+
+
+def test_a_train_folder_that_may_be_a_split_or_the_vehicle_is_asked_about(look):
+    with pytest.raises(SimktError, match="may be a split"):
+        look(pictures("train/cat/a.jpg", "extra/cat/b.jpg"), tags="d")
+    assert look({}, tags="d", split="train").data.categories == ("cat",)
+    assert look({}, tags="d", split="all").data.categories == ("extra", "train")
 
 
 def test_things_named_like_splits_are_categories(look):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GUESSES', 'read_format', 'images_of', 'read_annotations']
 
-# %% ../../nbs/2_data/12_layouts.ipynb #7ebdd768
+# %% ../../nbs/2_data/12_layouts.ipynb #4a1568fb
 import os
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ def read_format(format: Format, path: Path, request: Request) -> Source:
     assert format.read
     before, source = len(request.chosen), in_one_unit(format.read(path, request), request)
     request.use(path)
-    if len(request.chosen) == before and (path.is_dir() or not split_of(path)):
+    if len(request.chosen) == before and (path.is_dir() or not split_of(Path(path.name))):
         return by_image_folders(source, path, request)
     return source
 

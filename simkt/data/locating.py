@@ -21,7 +21,7 @@ from .splits import LABEL_FOLDERS, folder_split, is_plain, shared_length, split_
 
 Words = tuple[str, ...]
 
-# %% ../../nbs/2_data/04_locating.ipynb #de6275cb
+# %% ../../nbs/2_data/04_locating.ipynb #27034bd8
 _PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 
 
@@ -50,7 +50,7 @@ class _Name(NamedTuple):
 
 
 def _folders(parts: Iterable[str]) -> Words:
-    return tuple(split_name(file_key(part)) for part in parts if part not in ("/", ".."))
+    return tuple(split_name(file_key(part)) for part in parts if part.strip("/."))
 
 
 def _parsed(name: str) -> _Name:

@@ -256,7 +256,7 @@ class Survey(NamedTuple):
     origins: dict[str, set[int]]  # for each category, the positions of the sources that use it
     counts: Sequence[str] = ()  # of the files that are rightly unused, for `inspect`
 
-# %% ../../nbs/2_data/13_sources.ipynb #710fa68f
+# %% ../../nbs/2_data/13_sources.ipynb #a03c964a
 _NOTHING = (
     "empty",
     "none",
@@ -267,6 +267,8 @@ _NOTHING = (
     "negatives",
     "no object",
     "nan",
+    "unlabeled",
+    "unlabelled",
     "null",
 )
 

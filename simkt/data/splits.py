@@ -6,7 +6,7 @@
 __all__ = ['LABEL_FOLDERS', 'is_plain', 'folder_split', 'split_of', 'by_split', 'in_split_folders', 'shared_length',
            'by_image_folders']
 
-# %% ../../nbs/2_data/03_splits.ipynb #de6f443c
+# %% ../../nbs/2_data/03_splits.ipynb #f53b50e5
 import os
 import re
 from collections import defaultdict
@@ -23,11 +23,12 @@ _PLAIN = re.compile(
     r"images?|imgs?|jpegimages|jpe?g|png|photos|pictures|pics|frames|files|data|dataset|set|split|obj|seg|raw|all"
     rf"|default|json|{'|'.join(LABEL_FOLDERS)}"
 )
+_ALIASES = {"dev": "val", "eval": "val", "evaluation": "val", "holdout": "test"}
 
 
 def _words(name: str) -> list[str]:
     name = re.sub(r"(?<=\w)(set|data|images)$", r" \1", name.lower()).replace("train_val", "trainval")
-    return [word for word in re.split(r"[\W_]+", name) if word]
+    return [_ALIASES.get(word, word) for word in re.split(r"[\W_]+", name) if word]
 
 
 @lru_cache(maxsize=1 << 12)

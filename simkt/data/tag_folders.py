@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parts', 'read_folder_tags']
 
-# %% ../../nbs/2_data/10_tag_folders.ipynb #bf93378e
+# %% ../../nbs/2_data/10_tag_folders.ipynb #b92dae67
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -36,8 +36,7 @@ def _splits_on_top(paths: Collection[Parts], folder: Path, request: Request) -> 
     inside = {parts[1:2] for parts in paths if folder_split(parts[:1])}
     if None not in splits:
         return inside != {()}
-    others_flat = all(len(parts) <= 1 for parts in paths if not folder_split(parts[:1]))
-    if len(inside) < 2 or () in inside or not others_flat or request.splits == ("all",):
+    if () in inside or any(map(folder_split, inside)) or request.splits == ("all",):
         return False
     if not request.splits:
         raise SimktError(
