@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Listing', 'is_companion', 'account']
 
-# %% ../../nbs/2_data/13_accounts.ipynb #ac6efe0b
+# %% ../../nbs/2_data/13_accounts.ipynb #e9399640
 import os
 import re
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def _reason(file: Path) -> str | None:
 
 
 def _of_another_split(file: Path, listing: Listing, busy: set[str]) -> bool:
-    """Where lists make the splits, so may any image or label file in a `busy` folder be, beside those read."""
+    """By its folder or name, or else by lying unlisted in a `busy` folder, which the splits share."""
     inner, name = file.relative_to(listing.folder), file.name.lower()
     if split := folder_split(inner.parent.parts):
         return split not in listing.splits
@@ -75,7 +75,7 @@ def _of_another_split(file: Path, listing: Listing, busy: set[str]) -> bool:
     beside = os.path.dirname(os.path.abspath(file)) in busy or file.parent.name.startswith("Segmentation")
     return listing.more_splits and beside and name.endswith((*SUFFIXES, ".xml", ".txt"))
 
-# %% ../../nbs/2_data/13_accounts.ipynb #886c3066
+# %% ../../nbs/2_data/13_accounts.ipynb #09165da3
 def account(listing: Listing, request: Request) -> list[str]:
     """Report the files that nothing has used or named, and count those that are rightly unused."""
     named = {os.path.abspath(problem.file) for problem in request.problems}
@@ -96,8 +96,9 @@ def account(listing: Listing, request: Request) -> list[str]:
             )
         else:
             plain.append(file.name)
+    others = ", ".join(plain[:10]) + " and more" * (len(plain) > 10)
     counts = {
         f"{elsewhere} files are outside the split that was read ({', '.join(listing.splits)}).": elsewhere,
-        f"other files, which hold no images or boxes: {', '.join(plain[:10])}{' and others' * (len(plain) > 10)}.": plain,
+        f"files that hold no images or annotations: {others}.": plain,
     }
     return [f"{listing.folder}: {text}" for text, count in counts.items() if count]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Input', 'Inputs', 'Survey', 'survey', 'read']
 
-# %% ../../nbs/2_data/13_sources.ipynb #9c92fca7
+# %% ../../nbs/2_data/13_sources.ipynb #935a81f7
 import hashlib
 import math
 import os
@@ -65,7 +65,7 @@ def _checked(source: Source, request: Request) -> Source:
             records.append(settled)
     return replace(source, records=records)
 
-# %% ../../nbs/2_data/13_sources.ipynb #ab654d2d
+# %% ../../nbs/2_data/13_sources.ipynb #7fd7ba5d
 def _background(path: Path) -> tuple[Source, Listing | None]:
     if not path.exists():
         raise SimktError(f"{path}: no such file or folder")
@@ -338,7 +338,7 @@ def _request(
     }
     return Request(folder, tuple(splits), default_split, column_names(columns), paths)
 
-# %% ../../nbs/2_data/13_sources.ipynb #21558300
+# %% ../../nbs/2_data/13_sources.ipynb #5d463957
 def survey(
     boxes: Inputs = (),
     tags: Inputs = (),
