@@ -101,7 +101,7 @@ def completed(source: Source, names: frozenset[str]) -> Source:
             record.complete = frozenset() if (guessed or record.tags) and not record.drawn else names
     return source
 
-# %% ../../nbs/2_data/03_records.ipynb #40eef3a2
+# %% ../../nbs/2_data/03_records.ipynb #f477dda9
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -126,11 +126,12 @@ def read_json(path: Path) -> Any:
 def number(value: Any) -> float:
     """A number written with a decimal point or comma; NaN for anything else."""
     try:
-        if isinstance(value, str) and not value.replace(".", "").isdecimal():
-            value = unicodedata.normalize("NFKC", value).replace(",", ".").replace("−", "-")
-            value = re.sub(r"(?<=\d) (?=\d{3})", "", value) if " " in value else value  # 1 240
         return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except ValueError:
+        plain = unicodedata.normalize("NFKC", str(value)).replace(",", ".").replace("−", "-")
+        plain = re.sub(r"(?<=\d) (?=\d{3})", "", plain)  # 1 240
+        return math.nan if plain == value else number(plain)
+    except (TypeError, OverflowError):
         return math.nan
 
 

@@ -39,7 +39,7 @@ def _plain(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
-# %% ../../nbs/2_data/08_sheets.ipynb #cc67e7be
+# %% ../../nbs/2_data/08_sheets.ipynb #104b4edc
 @dataclass
 class Sheet:
     """A header and the rows below it."""
@@ -63,7 +63,8 @@ class Sheet:
         """The cells of one column, or blanks for a column that is not there."""
         if position is None:
             return [""] * len(self.rows)
-        return [_plain(cells[position]) if position < len(cells) else "" for _, cells in self.rows]
+        raw = [cells[position] if position < len(cells) else "" for _, cells in self.rows]
+        return list(map({cell: _plain(cell) for cell in set(raw)}.__getitem__, raw))
 
     @cached_property
     def first_rows(self) -> list[Row]:

@@ -62,7 +62,7 @@ def _name_columns(sheet: Sheet) -> list[int]:
         )
     return chosen
 
-# %% ../../nbs/2_data/10_tags.ipynb #8891d05b
+# %% ../../nbs/2_data/10_tags.ipynb #26dff3ef
 _YES = ("true", "yes", "y", "x", "t", "present", "✓", "✔", "wahr", "vrai")
 _NO = ("false", "no", "n", "f", "absent", "falsch", "faux")
 _BLANK = ("", "?", "na", "n/a", "nan", "null", "none", "-")
@@ -94,7 +94,8 @@ def _from_names(sheet: Sheet, position: int) -> Said:
         kind = "tags that are neither confirmed nor ruled out are left unknown (--columns score= trusts them)"
         sheet.request.note(sheet.file, kind, f"{doubted} rows")
     final = {cell: Status.PRESENT if said is None else said for cell, said in status.items()}
-    return [(names[cell], final[verdict]) for cell, verdict in zip(cells, verdicts)]
+    pairs = {(cell, verdict): (names[cell], final[verdict]) for cell, verdict in set(zip(cells, verdicts))}
+    return [pairs[row] for row in zip(cells, verdicts)]
 
 # %% ../../nbs/2_data/10_tags.ipynb #7cf91395
 def _flag_candidates(sheet: Sheet) -> list[int]:
@@ -151,7 +152,7 @@ def _from_flags(sheet: Sheet, position: int) -> Said:
             )
     return [(name if cell else frozenset(), status[cell] or Status.UNKNOWN) for cell in cells]
 
-# %% ../../nbs/2_data/10_tags.ipynb #38a293d8
+# %% ../../nbs/2_data/10_tags.ipynb #a6b148ad
 def read_sheet_tags(sheet: Sheet) -> Source:
     """A sheet of tags."""
     flags = sheet.named("flags")
@@ -170,4 +171,6 @@ def read_sheet_tags(sheet: Sheet) -> Source:
         records.append(
             Record(path, sheet.file, tags=tags, absent=absent, unknown=unknown and unknown - absent)
         )
-    return Source(records, [clean_name(sheet.header[position]) for position in flags])
+    mentioned = frozenset[str]().union(*(record.absent | record.unknown for record in records))
+    declared = sorted(mentioned.union(*(record.tags for record in records))) if mentioned else []
+    return Source(records, [clean_name(sheet.header[position]) for position in flags] or declared)
