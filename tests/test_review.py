@@ -166,6 +166,15 @@ def test_a_checked_image_that_is_gone_keeps_its_boxes(opened, tmp_path):
     assert schedule.progress.fitted == 4
 
 
+def test_a_replaced_image_is_checked_again_before_its_boxes_count(opened, tmp_path):
+    truth = draw_shapes(tmp_path / "photos", 3)
+    accept(opened(only_tags(truth)), 0, truth.samples[0].instances)
+    truth.samples[0].path.write_bytes(truth.samples[1].path.read_bytes())
+    editor = opened(only_tags(truth).subset([0]))
+    assert editor.upcoming() == [0] and editor.view(0).boxes == truth.samples[0].instances
+    assert not editor.work.state.dataset([0]).strong
+
+
 def test_pictures_are_upright_and_bad_requests_change_nothing(opened, tmp_path):
     (tmp_path / "cat").mkdir()
     (exif := Image.Exif())[0x0112] = 6

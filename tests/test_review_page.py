@@ -195,7 +195,7 @@ def test_categories_stay_text_and_a_second_tab_cannot_overwrite(job, tmp_path):
         tab.rest()
         assert tab.name.startswith("plum/")
         tab.press("n")
-    expect(tab.page.locator("#count")).to_have_text("3 of 12 images checked")
+    expect(tab.page.locator("#count")).to_have_text("3 of 12 checked")
     tab.press("?")
     expect(tab.page.locator("#keys")).to_be_visible()
     assert sorted(path.name for path in (tmp_path / "photos").iterdir()) == ["apple", "lemon", "plum"]

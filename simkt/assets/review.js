@@ -323,15 +323,15 @@ function renderPanel() {
   if (listed !== (listed = JSON.stringify([categories, active]))) {
     const options = ["", ...names()], chosen = options.includes(filter.value) ? filter.value : "";
     element("categories").replaceChildren(...categories.map(categoryRow));
-    filter.replaceChildren(...options.map((name) => new Option(name || "all categories", name, false, name === chosen)));
+    filter.replaceChildren(...options.map((name) => new Option(name || "any", name, false, name === chosen)));
   }
   const rated = categories.flatMap(({ estimate }) => (estimate?.first == null ? [] : [[estimate.first, estimate.ap]]));
   const [before, now] = [0, 1].map((i) => Math.round(rated.reduce((sum, pair) => sum + pair[i], 0) / rated.length));
   const trend = rated.length ? `On average ${before} at first, and ${now} now. ` : "";
   const good = categories.every(({ estimate }) => estimate && estimate.low >= 75);
-  const advice = good ? "Every category looks good." : `“${needs}” needs more images most.`;
+  const advice = good ? "Every category looks good." : `More images of “${needs}” would help most.`;
   write("advice", needs ? trend + advice : "Estimates appear as you check images that have proposals.");
-  write("count", `${status.checked.length.toLocaleString("en")} of ${counted(status.images, "image")} checked`);
+  write("count", `${status.checked.length.toLocaleString("en")} of ${status.images.toLocaleString("en")} checked`);
   const resting = behind ? "The model will learn from your last changes shortly." : `The model is up to date${fitted ? `, on ${counted(fitted, "image")}` : ""}.`;
   const texts = { starting: "Loading the model…", fitting: fitted ? "Refitting. Carry on meanwhile." : "Fitting a first model…", features: `Computing features: ${done} of ${total}` };
   write("doing", texts[/** @type {keyof texts} */ (doing)] ?? (error ? "" : resting));
@@ -351,7 +351,8 @@ function render() {
   write("name", view?.name ?? "");
   banner("standing", view?.checked ? "checked" : lacking || (view?.skipped ? "skipped earlier" : tagged));
   element("standing").className = view?.checked ? "checked" : "";
-  write("hint", !view ? "" : view.checked ? "Changes to a checked image count at once."
+  write("hint", !view ? "" : !document.hasFocus() ? "Click here first, so that the keys reach the editor."
+    : view.checked ? "Changes to a checked image count at once."
     : proposals().length ? "Dashed boxes are proposals. Correct them, box what is missing, then accept."
     : view.looked ? "Drag to draw a box, or click an object." : "No proposals yet. You can drag to draw a box already.");
   const skipped = view ? "" : "\nPress ← to look through the checked ones.";
@@ -381,6 +382,7 @@ element("adding").onsubmit = (event) => {
 const unfocus = () => document.activeElement instanceof HTMLElement && document.activeElement.blur();
 addEventListener("click", (event) => event.detail && document.activeElement?.matches("button:not(dialog *)") && unfocus());
 for (const id of ["keys", "changing"]) dialog(id).onclose = unfocus;
+addEventListener("focus", render);
 addEventListener("keydown", key);
 addEventListener("keyup", key);
 addEventListener("blur", () => ((stage.panning = false), stage.root.classList.remove("bare")));

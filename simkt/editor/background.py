@@ -7,6 +7,7 @@ __all__ = ['EVERY', 'PAUSE', 'unlearned', 'Progress', 'Schedule', 'Background']
 
 # %% ../../nbs/8_review/07_background.ipynb #c02
 import logging
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -141,6 +142,8 @@ class Background(Thread):
 
     def run(self) -> None:
         schedule, work = self.schedule, self.schedule.editor.work
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.001)  # or the server waits 5 ms for its turn after every read and write
         log.addFilter(self._divert)
         self._guarded(schedule.begin)
         state, since = work.state, time.monotonic()
@@ -152,6 +155,7 @@ class Background(Thread):
         if work.state.checked and (unlearned(work.state, schedule.learned) or schedule.progress.error):
             self._guarded(schedule.refit)
         log.removeFilter(self._divert)
+        sys.setswitchinterval(interval)
         self.ended.set()
 
     def finish(self) -> None:

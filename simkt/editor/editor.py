@@ -36,12 +36,10 @@ def propose(sample: Sample, found: Detections, threshold: float) -> tuple[Boxes,
     best = {names.index(tag) for tag in sample.tags if tag in names}
     wanted = best.union(np.flatnonzero(found.scores >= threshold).tolist())
     own = np.array([one.name for one in sample.instances], object)
-    drawn = (
-        iou(found.boxes, sample.boxes) > np.where(np.array(names, object)[:, None] == own, 0.5, 0.8)
-    ).any(1)
+    drawn = iou(found.boxes, sample.boxes) > np.where(np.array(names, object)[:, None] == own, 0.5, 0.8)
     same, kept = iou(found.boxes, found.boxes) > 0.7, list[int]()
     for i in sorted(wanted, key=lambda i: (names[i] not in sample.tags, i)):
-        if not drawn[i] and not same[i, kept].any():
+        if not drawn[i].any() and not same[i, kept].any():
             kept.append(i)
     boxes = [
         Instance(name, tuple(box), score=score)
@@ -98,7 +96,9 @@ def waiting(state: State, order: Iterable[int], category: str | None = None) -> 
     """The first rows of the first queue that has any."""
     unfinished, tagged, fresh, outdated, skipped, given = queues = [list[int]() for _ in range(6)]
     for row in order:
-        entry, sample = state.entries.get(row), state.known(row)
+        if (entry := state.entries.get(row)) is None and len(tagged if category else fresh) >= AHEAD:
+            continue
+        sample = state.known(row)
         settled, checked = sample.complete >= state.ids.keys(), entry is not None and entry.boxes is not None
         if checked and (category in sample.complete if category else settled):
             continue

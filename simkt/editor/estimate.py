@@ -50,7 +50,8 @@ class Estimate(NamedTuple):
 
 
 def _ap(images: Sequence[Outcome]) -> float:
-    scores, hits = (np.array([value for one in images for value in one[part]]) for part in (0, 1))  # type: ignore[attr-defined]
+    scores = np.array([score for one in images for score in one.scores])
+    hits = np.array([hit for one in images for hit in one.hits])
     return average_precision(
         hits[np.argsort(-scores, kind="stable")], sum(one.positives for one in images), "voc"
     )

@@ -66,7 +66,7 @@ class Learner:
     def adopt(self, detector: Detector, state: State, names: Mapping[str, str | None] | None = None) -> None:
         """Make `detector` the model; `names` leads from its categories to those of `state`."""
         today = {name: names.get(name) if names else name for name in detector.categories}
-        ids = {name: state.ids[new] for name, new in today.items() if new in state.ids}
+        ids = {name: state.ids[new] for name, new in today.items() if new and new in state.ids}
         taught = frozenset(state.checked).union(self.model.taught if self.model else ())
         self.model, self.current = Model(detector, ids, taught), set()
 

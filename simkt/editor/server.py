@@ -87,7 +87,7 @@ def _picture(path: Path) -> Response:
     with Image.open(path) as file:
         plain = file.format == "JPEG" and file.mode in ("RGB", "L") and file.getexif().get(0x0112, 1) == 1
     if plain:
-        return send_file(path, "image/jpeg", download_name="image.jpg")
+        return send_file(path.absolute(), "image/jpeg", download_name="image.jpg", etag=False)
     (picture := load_image(path)).thumbnail((4096, 4096))
     return send_file(io.BytesIO(jpeg(picture, 92)), "image/jpeg")
 

@@ -137,7 +137,7 @@ def review(
             raise SimktError(f"{given}: is an input, and --out would write there; to resume, leave it out")
     start = model if model is None or isinstance(model, Detector) else load(model, device)
     data = _inputs(boxes, tags, weak, start, reading)
-    if earlier := _OPEN.pop(folder.resolve(), None):
+    if earlier := _OPEN.get(folder.resolve()):
         earlier.close()
     fit = fit or partial(fit_detector, method=method, settings=settings, seed=seed, device=device)
     work = Work(data, folder)

@@ -35,7 +35,8 @@ def draw_shapes(folder: Path, count: int, seed: int = 0) -> Dataset:
         name, (top, bottom) = list(HUES)[i % 3], _BACKDROPS[i // 3 % 3]
         picture = Image.new("RGB", (480, 320), top)
         pen, instances = ImageDraw.Draw(picture), []
-        pen.polygon([(0, rng.integers(90, 230)), (480, rng.integers(90, 230)), (480, 320), (0, 320)], bottom)
+        left, right = rng.integers(90, 230, 2).tolist()
+        pen.polygon([(0, left), (480, right), (480, 320), (0, 320)], bottom)
         cast = [name, name if rng.random() < 0.5 else "", "", ""]
         for what, cell in zip(cast, rng.permutation(6).tolist()):
             (width, height), (x, y) = rng.integers(50, 120, 2).tolist(), rng.integers(8, 36, 2).tolist()

@@ -51,7 +51,7 @@ def _scores(editor: Editor, detector: Detector, test: Dataset) -> dict[str, floa
     tested = evaluate(found, test, rule="voc").ap
     pairs = [(one, tested[name]) for name, one in editor.estimates().items() if one and name in tested]
     rows = [(one.ap, one.ap - ap, abs(one.ap - ap), one.low <= ap <= one.high) for one, ap in pairs]
-    means = np.mean(rows or [[np.nan] * 4], axis=0).tolist()
+    means = np.mean(rows, axis=0).tolist() if rows else [np.nan] * 4
     scores = {"mAP": evaluate(found, test).mean(), "mAP, all points": float(np.mean(list(tested.values())))}
     return scores | dict(zip(("estimate", "bias", "error", "covered"), means))
 

@@ -149,7 +149,7 @@ def _saved(folder: Path) -> tuple[dict[int, str], dict[str, str | None], list[tu
         cause = "was not written by simkt review, or is damaged; give it as --boxes, and choose a new --out"
         raise SimktError(f"{folder / BOXES}: {cause}") from error
 
-
+# %% ../../nbs/8_review/04_work.ipynb #c08
 def resume(data: Dataset, folder: Path) -> State:
     """The state that `folder` holds, over the inputs `data`."""
     names, renamed, saved = _saved(folder)
@@ -166,8 +166,11 @@ def resume(data: Dataset, folder: Path) -> State:
             samples.append(Sample(path, size))
         elif samples[row].size != size:
             raise SimktError(
-                f"{path}: was {size[0]} x {size[1]} when it was checked, and is no longer; restore it"
+                f"{path}: was {size[0]} x {size[1]} when it was checked; restore it, or move it away"
             )
+        elif name in rows and (content := file_key(samples[row].path)) != entry.content:
+            notice(f"{path}: has changed since it was checked, so it will be shown again with its boxes.")
+            entry = replace(entry, complete=frozenset(), content=content)
         elif name not in rows and (note := _note_file(Sample(path, size), folder)).exists():
             note.replace(_note_file(samples[row], folder))
         entries[row] = entry
@@ -179,7 +182,7 @@ def resume(data: Dataset, folder: Path) -> State:
             entries[row] = _with_note(entries.get(row, Entry()), note, names)
     return replace(state, samples=tuple(samples), entries=entries)
 
-# %% ../../nbs/8_review/04_work.ipynb #c08
+# %% ../../nbs/8_review/04_work.ipynb #c10
 class Conflict(SimktError):
     """A change that rests on a state which is no longer the current one."""
 

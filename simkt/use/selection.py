@@ -51,19 +51,19 @@ def choose(options: Sequence[Option], done: Sequence[Option] = (), rule: str = D
     if rule == "random" or not options:
         yield from range(len(options))
         return
-    groups = defaultdict(list)
+    groups, blank = defaultdict(list), np.full(48, np.nan, np.float32)
     for position, one in enumerate(options):
         for name in sorted(one.shows) or [""]:
             groups[name].append(position)
     members = {name: np.array(group) for name, group in groups.items()}
     turns = Counter(name for one in done for name in one.shows or [""])
     worth = np.array([1 + one.doubt * (rule == "doubt") for one in options])
-    scenes = np.array([np.full(48, np.nan) if one.scene is None else one.scene for one in options])
+    scenes = np.array([blank if one.scene is None else one.scene for one in options])
     novelty, taken = np.ones(len(options)), np.zeros(len(options), bool)
     fresh, compared = [one.scene for one in done[-200:]], 0
     while members:
-        for seen in (one for one in fresh if one is not None):
-            novelty = np.fmin(novelty, np.abs(scenes - seen).mean(1) / 0.1)  # a tenth apart is another scene
+        if seen := [one for one in fresh if one is not None]:  # a tenth of the range apart is another scene
+            novelty = np.fmin(novelty, np.abs(scenes[:, None] - np.array(seen)).mean(2).min(1) / 0.1)
         name = min(members, key=lambda name: (turns[name], len(members[name])))
         members[name] = left = members[name][~taken[members[name]]]
         if not len(left):
