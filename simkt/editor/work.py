@@ -39,6 +39,11 @@ def _file_name(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(real, folder) if real.drive == folder.drive else real).as_posix()
 
 
+@lru_cache(maxsize=1 << 16)  # every accepted image writes all the earlier boxes again
+def _shape(one: Instance) -> dict[str, Any]:
+    return coco_box(one.box) | {"iscrowd": int(one.crowd)} | ({"difficult": 1} if one.difficult else {})
+
+# %% ../../nbs/8_review/04_work.ipynb #c04
 def to_coco(state: State, folder: Path) -> dict[str, Any]:
     """The accepted images as a COCO data set in `folder`."""
     images, annotations = [], list[dict[str, Any]]()
@@ -52,8 +57,7 @@ def to_coco(state: State, folder: Path) -> dict[str, Any]:
         )
         for one in entry.boxes or ():
             head = {"id": len(annotations) + 1, "image_id": number, "category_id": state.ids[one.name]}
-            flags = {"iscrowd": int(one.crowd)} | ({"difficult": 1} if one.difficult else {})
-            annotations.append(head | coco_box(one.box) | flags)
+            annotations.append(head | _shape(one))
     return {
         "info": {"description": "Checked with simkt review", "simkt_names": state.names},
         "licenses": [],
@@ -64,7 +68,7 @@ def to_coco(state: State, folder: Path) -> dict[str, Any]:
         "annotations": annotations,
     }
 
-# %% ../../nbs/8_review/04_work.ipynb #c04
+# %% ../../nbs/8_review/04_work.ipynb #c06
 def _note_file(sample: Sample, folder: Path) -> Path:
     return folder / NOTES / f"{key(_file_name(sample.path, folder))}.json"
 
@@ -121,7 +125,7 @@ def save(state: State, before: State, folder: Path) -> None:
     rows = [row for row in touched if _note(state, row) != _note(before, row)]
     _write(state, folder, rows, boxes=_accepted(state) != _accepted(before))
 
-# %% ../../nbs/8_review/04_work.ipynb #c06
+# %% ../../nbs/8_review/04_work.ipynb #c08
 def _entries(document: Mapping[str, Any], names: Mapping[int, str]) -> list[tuple[Any, Entry]]:
     boxes, entries = defaultdict(list), []
     for one in document["annotations"]:
@@ -149,7 +153,7 @@ def _saved(folder: Path) -> tuple[dict[int, str], dict[str, str | None], list[tu
         cause = "was not written by simkt review, or is damaged; give it as --boxes, and choose a new --out"
         raise SimktError(f"{folder / BOXES}: {cause}") from error
 
-# %% ../../nbs/8_review/04_work.ipynb #c08
+# %% ../../nbs/8_review/04_work.ipynb #c10
 def resume(data: Dataset, folder: Path) -> State:
     """The state that `folder` holds, over the inputs `data`."""
     names, renamed, saved = _saved(folder)
@@ -182,7 +186,7 @@ def resume(data: Dataset, folder: Path) -> State:
             entries[row] = _with_note(entries.get(row, Entry()), note, names)
     return replace(state, samples=tuple(samples), entries=entries)
 
-# %% ../../nbs/8_review/04_work.ipynb #c10
+# %% ../../nbs/8_review/04_work.ipynb #c12
 class Conflict(SimktError):
     """A change that rests on a state which is no longer the current one."""
 

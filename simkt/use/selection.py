@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
+from ..core.boxes import as_boxes
 from ..core.detections import Detections
 from ..core.messages import SimktError
 from ..data.dataset import Dataset, Sample
@@ -51,19 +53,19 @@ def choose(options: Sequence[Option], done: Sequence[Option] = (), rule: str = D
     if rule == "random" or not options:
         yield from range(len(options))
         return
-    groups, blank = defaultdict(list), np.full(48, np.nan, np.float32)
+    groups, blank = defaultdict(list), np.full(48, np.nan)
     for position, one in enumerate(options):
         for name in sorted(one.shows) or [""]:
             groups[name].append(position)
     members = {name: np.array(group) for name, group in groups.items()}
     turns = Counter(name for one in done for name in one.shows or [""])
     worth = np.array([1 + one.doubt * (rule == "doubt") for one in options])
-    scenes = np.array([blank if one.scene is None else one.scene for one in options])
+    scenes = np.array([blank if one.scene is None else one.scene for one in options], float)
     novelty, taken = np.ones(len(options)), np.zeros(len(options), bool)
     fresh, compared = [one.scene for one in done[-200:]], 0
     while members:
         if seen := [one for one in fresh if one is not None]:  # a tenth of the range apart is another scene
-            novelty = np.fmin(novelty, np.abs(scenes[:, None] - np.array(seen)).mean(2).min(1) / 0.1)
+            novelty = np.fmin(novelty, cdist(scenes, seen, "cityblock").min(1) / 48 / 0.1)
         name = min(members, key=lambda name: (turns[name], len(members[name])))
         members[name] = left = members[name][~taken[members[name]]]
         if not len(left):
@@ -81,15 +83,23 @@ def shown(sample: Sample, found: Detections | None, threshold: float) -> frozens
     return sample.present or frozenset(found[found.scores >= threshold].names if found else ())
 
 
+def _guessed(sample: Sample) -> Detections:
+    names = tuple(dict.fromkeys(one.name for one in sample.guesses))
+    boxes, scores = as_boxes([one.box for one in sample.guesses]), [one.score or 0 for one in sample.guesses]
+    labels = [names.index(one.name) for one in sample.guesses]
+    return Detections(boxes, np.array(scores), np.array(labels), names, sample.size)
+
+
 def review_order(
     data: Dataset,
-    detections: Iterable[Detections],
+    detections: Iterable[Detections] | None = None,
     threshold: float = 0.5,
     rule: str = DEFAULT_RULE,
     seed: int = 0,
 ) -> list[int]:
-    """The rows of `data` in the order in which to check them, given a model's detections in each."""
-    if len(results := list(detections)) != len(data):
+    """The rows of `data` in the order in which to check them, by a model's detections or else its guesses."""
+    results = list(map(_guessed, data.samples) if detections is None else detections)
+    if len(results) != len(data):
         raise SimktError(f"{len(data)} images need as many results, not {len(results)}")
     rows = np.random.default_rng(seed).permutation(len(data)).tolist()
     pairs = ((data.samples[row], results[row]) for row in rows)
