@@ -125,7 +125,9 @@ def test_draw_correct_undo_kill_resume_and_detect(job, tmp_path, monkeypatch):
     assert job.saved() == [("plum", near(70, 70, 130, 120)), ("plum", near(300, 120, 40, 30))]
     tab.press("Control+z")
     assert tab.name == first and job.saved() == []
-    tab.press("Enter", "c")
+    tab.press("Enter")
+    expect(tab.page.locator(".box.proposal").first).to_be_visible()
+    tab.press("c")
     tab.drag(10, 10, 60, 40)
     second, accepted, draft = tab.name, job.saved(), tab.labels
 
@@ -164,6 +166,7 @@ def test_draw_correct_undo_kill_resume_and_detect(job, tmp_path, monkeypatch):
 def test_categories_stay_text_and_a_second_tab_cannot_overwrite(job, tmp_path):
     _, url = job.start()
     tab, odd = job.visit(url), '<b>R&D</b> "é"'
+    expect(tab.page.locator(".box.proposal").first).to_be_visible()
     tab.page.fill("#new-name", odd)
     tab.press("Enter", "c")
     tab.drag(20, 20, 90, 90)
