@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from simkt.core.messages import SimktError as SimktError
     from simkt.core.similarity import Similarity as Similarity
     from simkt.data.dataset import Dataset as Dataset
+    from simkt.data.drafts import accept as accept
     from simkt.data.manifest import fetch as fetch
     from simkt.data.scenes import draw_scenes as draw_scenes
     from simkt.data.sources import read as read
+    from simkt.editor.session import review as review
     from simkt.use.benchmark import benchmark as benchmark
     from simkt.use.cache import cache as cache
     from simkt.use.demo import demo as demo
@@ -33,6 +35,8 @@ _HOMES = {
     "fit": "use.fit",
     "load": "use.detector",
     "inspect": "use.inspection",
+    "review": "editor.session",
+    "accept": "data.drafts",
     "read": "data.sources",
     "demo": "use.demo",
     "draw_scenes": "data.scenes",

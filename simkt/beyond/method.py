@@ -6,7 +6,7 @@
 __all__ = ['HELD_SHARE', 'MOST_HELD', 'SCARCE', 'Heads', 'MapDetector']
 
 # %% ../../nbs/5_beyond/14_method.ipynb #c02
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -74,13 +74,12 @@ def _starting_point(data: Dataset, backbone: str, runtime: Runtime) -> Prior | N
     return shipped_prior(runtime.device)
 
 
-def _used(data: Dataset, names: Iterable[str]) -> Dataset:
-    """`data` with only those of `names` that some image shows."""
-    kept = set(names) & {*data.strong, *data.weak}
-    samples = (
-        replace(s, instances=tuple(one for one in s.instances if one.name in kept)) for s in data.samples
-    )
-    return Dataset(tuple(samples), tuple(name for name in data.categories if name in kept))
+def _boxes_first(data: Dataset) -> Dataset:
+    """`data` without the images that only have tags of boxed categories, whose mined boxes would outvote the drawn."""
+    rows = [i for i, s in enumerate(data.samples) if s.instances or not s.tags or not s.tags <= {*data.strong}]
+    if left := len(data) - len(rows):
+        notice(f"maps leaves out {left} images that only have tags of boxed categories; the default method uses them.")
+    return data.subset(rows)
 
 # %% ../../nbs/5_beyond/14_method.ipynb #c05
 class Heads(nn.ModuleList):
@@ -188,7 +187,8 @@ class MapDetector(_Saved):
 
     @classmethod
     def fit(cls, data: Dataset, settings: recipe.Settings, runtime: Runtime) -> Self:
-        data, base = _used(data, data.categories), PRESETS[settings.preset]
+        data, base = data.restricted(data.categories), PRESETS[settings.preset]
+        data = data if settings.mix else _boxes_first(data)
         if not data.categories:
             raise SimktError("the training images show no category")
         prior = _starting_point(data, settings.backbone, runtime)
@@ -204,10 +204,12 @@ class MapDetector(_Saved):
         assert isinstance(first, Head)
         return Prior(first.localiser, first.calibration, self.memory)
 
-    def add(self, data: Dataset) -> Self:
+    def add(self, data: Dataset, names: Sequence[str] = (), describe: Mapping[str, str] = {}) -> Self:
+        if names or describe:
+            raise SimktError("maps does not read names or descriptions; the default method does")
         known, data = (
             sorted({*data.strong, *data.weak} & {*self.categories}),
-            _used(data, {*data.categories} - {*self.categories}),
+            data.restricted({*data.categories} - {*self.categories}),
         )
         if not data.categories:
             raise SimktError(
@@ -215,6 +217,6 @@ class MapDetector(_Saved):
             )
         if known:
             notice(f"Already in the model, and left as they are: {', '.join(known)}.")
-        head, _, _ = _train(data, self.extractor, self.prior, self.settings)
+        head, _, _ = _train(data if self.settings.mix else _boxes_first(data), self.extractor, self.prior, self.settings)
         heads, categories = Heads([*self.heads, head]), self.categories + data.categories
         return replace(self, heads=heads, categories=categories, weak=self.weak + data.weak)

@@ -112,7 +112,8 @@ def _record(
             )
         record.only_present(frozenset(unboxed))
     if lost or "neg_category_ids" in image:
-        record.complete = record.drawn | _named(image, "neg_category_ids", names)
+        record.denied = _named(image, "neg_category_ids", names)
+        record.complete = record.drawn | record.denied
     return record
 
 

@@ -106,6 +106,14 @@ class Dataset:
     def subset(self, rows: Iterable[int]) -> Self:
         return replace(self, samples=tuple(self.samples[row] for row in rows))
 
+    def restricted(self, names: Iterable[str]) -> Self:
+        """The same images, with only those of `names` that some image shows."""
+        kept = set(names) & {*self.strong, *self.weak}
+        samples = (
+            replace(s, instances=tuple(one for one in s.instances if one.name in kept)) for s in self.samples
+        )
+        return replace(self, samples=tuple(samples), categories=tuple(filter(kept.__contains__, self.categories)))
+
     def withhold(self, names: Iterable[str]) -> Self:
         """Make `names` weak: their boxes are replaced by complete tags."""
         weak = frozenset(names)

@@ -47,6 +47,7 @@ class Record:
     complete: frozenset[str] | None = None  # only where it differs from the rule for the whole source
     absent: frozenset[str] = frozenset()  # said to be absent, whatever that rule
     unknown: frozenset[str] = frozenset()  # left open, whatever that rule
+    denied: frozenset[str] = frozenset()  # searched for and not found, which overrules another source's tag
     extents: bool = False  # the file gave four bare numbers, taken for x, y, width and height
 
     @property

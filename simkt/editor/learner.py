@@ -80,7 +80,7 @@ class Learner:
         elif base and (
             names := {old: state.names[old] for old in base.categories if state.names[old] != old}
         ):
-            base = replace(base, method=base.method.relabelled(names))  # type: ignore[attr-defined]
+            base = replace(base, method=base.method.relabelled(names))
         detector = base.add(boxes=data) if base else self.fit(data)
         self.adopt(
             detector := replace(detector, ids={name: state.ids[name] for name in detector.categories}), state
@@ -101,7 +101,7 @@ class Learner:
                 self.scenes[row] = scene(sample.path)
             self.current.add(row)
         if closely and row not in self.candidates:
-            self.candidates[row] = getattr(method, "candidates", lambda _: np.zeros((0, 4)))(sample.path)
+            self.candidates[row] = method.candidates(sample.path)
 
     def _known_from_the_start(self, path: Path) -> bool:
         return self.start is not None and file_key(path) in self.start.training_images

@@ -7,7 +7,7 @@ __all__ = ['Images', 'image_keys', 'Detector', 'load']
 
 # %% ../../nbs/6_use/09_detector.ipynb #c02
 import html
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
@@ -24,12 +24,15 @@ from ..data.sources import Inputs
 from .methods import METHODS, method_class, require_known
 from .model_file import SavedModel, read_header, read_model, write_model
 from .outputs import check_file, check_folder, check_model_file
+from .selection import review_order
+from .sheet import sheet, verdict_lines, write_sheet
 from .streaming import Results, stream, with_pictures
 from .supervision import Names, Reading, merge_ids, supervision
 from ..vision.store import file_key
 
 if TYPE_CHECKING:
     import pandas as pd
+    from PIL import Image
 
     from simkt.use.report import Assessment
     from simkt.vision.method import Method
@@ -53,6 +56,19 @@ def _table(detector: "Detector") -> "pd.DataFrame":
     return pd.DataFrame(rows, pd.Index(detector.categories, name="category"), ["kind", "main donors"])
 
 # %% ../../nbs/6_use/09_detector.ipynb #c05
+def _new_names(categories: tuple[str, ...], rename: Mapping[str, str], remove: Names) -> dict[str, str | None]:
+    spelled, names = {name_key(name): name for name in categories}, dict[str, str | None](zip(categories, categories))
+    for old, new in rename.items():
+        if not name_key(new):
+            raise SimktError(f"the new name of {old!r} is empty")
+        for name in choose_names([old], categories):
+            names[name] = new.strip() if name_key(new) == name_key(name) else spelled.setdefault(name_key(new), new.strip())
+    names |= dict.fromkeys(choose_names(remove, categories))
+    if not any(names.values()):
+        raise SimktError("that would remove every category")
+    return names
+
+
 def _kept(
     detector: "Detector", results: Iterable[Detections], min_score: float | None, only: Names
 ) -> Iterator[Detections]:
@@ -169,14 +185,49 @@ class Detector:
         return _assess(self, truth, rule, iou, report)
 
     def add(
-        self, tags: Inputs = (), *, boxes: Inputs = (), weak: Names = (), **reading: Unpack[Reading]
+        self,
+        tags: Inputs = (),
+        *,
+        boxes: Inputs = (),
+        weak: Names = (),
+        names: Names = (),
+        describe: Mapping[str, str] | None = None,
+        out: PathLike | None = None,
+        **reading: Unpack[Reading],
     ) -> Self:
-        """A detector that also knows the categories of `tags`; none of the earlier data is needed."""
-        data = supervision(boxes, tags, weak, self.categories, **reading)
-        seen = self.training_images.union(image_keys(data))
-        return replace(
-            self, method=self.method.add(data), ids=merge_ids(self.ids, data.ids), training_images=seen
-        )
+        """A detector that has also learned from these, saved if `out` is given; no earlier data is needed."""
+        if out is not None:
+            check_model_file(out)
+        names = [names] if isinstance(names, str) else list(names)
+        alone = names and not (boxes or tags)
+        data = Dataset((), ()) if alone else supervision(boxes, tags, weak, self.categories, **reading)
+        method, seen = self.method.add(data, names, describe or {}), self.training_images.union(image_keys(data))
+        grown = replace(self, method=method, ids=merge_ids(self.ids, data.ids), training_images=seen)
+        return grown.announced(out and grown.save(out))
+
+    def edit(self, rename: Mapping[str, str] | None = None, remove: Names = ()) -> Self:
+        """A detector with categories renamed or removed; renaming one to another's name merges them."""
+        names = _new_names(self.categories, rename or {}, remove)
+        ids = {new: self.ids[old] for old, new in names.items() if new and old in self.ids}
+        ids |= {name: number for name, number in self.ids.items() if names.get(name) == name}
+        return replace(self, method=self.method.relabelled(names), ids=ids)
+
+    @property
+    def distrusted(self) -> dict[str, str]:
+        """The categories whose fit probably failed, each with the reason."""
+        return {name: verdict.doubt for name, verdict in self.method.verdicts.items() if verdict.doubt}
+
+    def sheet(self) -> "Image.Image":
+        """What the fit found in the training images, a row for each category."""
+        return sheet(self.method.verdicts)
+
+    def announced(self, model: PathLike | None) -> Self:
+        """Itself, after a notice for each category; the sheet is written beside the `model` file."""
+        for line in verdict_lines(self.method.verdicts):
+            notice(line)
+        if model and (path := write_sheet(self.method.verdicts, model)):
+            notice(f"Look at what it found in the training images: {path}")
+        return self
 
     def label(
         self,
@@ -196,7 +247,7 @@ class Detector:
         check_folder(out, empty=True)
         data = supervision(boxes, tags, weak, self.categories, **reading)
         data = replace(data, ids=merge_ids(data.ids, self.ids))
-        return write_labels(self.method.find, self.categories, self.method.threshold, data, format, out)
+        return write_labels(self.method.find, self.categories, self.method.threshold, data, format, out, review_order)
 
     def export(self, path: PathLike) -> Path:
         """Write one ONNX file that goes from an image to boxes."""

@@ -41,17 +41,21 @@ def fit(
 ) -> Detector:
     """Train a detector for every category in `boxes` and `tags`, and save it if `out` is given.
 
-    `weak` names categories whose boxes are withheld. The method's settings, such as `backbone`, are given as
-    keywords or in `settings`. The other options are those of `simkt.data.sources.read`.
+    `weak` names categories whose boxes are withheld. The method's settings, such as `backbone`, `describe`
+    and `names`, are given as keywords or in `settings`.
+    The other options are those of `simkt.data.sources.read`.
     """
     require_known(method, METHODS, "method")
     if not 0 <= seed < 2**32:
         raise SimktError(f"the seed must be between 0 and {2**32 - 1}, not {seed}")
     if out is not None:
         check_model_file(out, paths_in(boxes, tags))
+    given = {**(settings or {}), **more}
+    if given.get("names") and not (boxes or tags):
+        return _train(Dataset((), ()), method, given, seed, device, out)
     reading = Reading(images=images, background=background, split=split, rename=rename, ignore=ignore)
     data = supervision(boxes, tags, weak, **reading | Reading(complete_tags=complete_tags, columns=columns))
-    return _train(data, method, {**(settings or {}), **more}, seed, device, out)
+    return _train(data, method, given, seed, device, out)
 
 # %% ../../nbs/6_use/10_fit.ipynb #c04
 def _train(
@@ -65,4 +69,4 @@ def _train(
         detector = Detector(method_class(name).fit(data, settings, runtime), name, seed, dict(data.ids), seen)
         if out is not None and position()[0] == 0:
             detector.save(out)
-    return detector
+    return detector.announced(out)

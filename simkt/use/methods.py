@@ -20,8 +20,8 @@ from ..core.messages import SimktError
 if TYPE_CHECKING:
     from simkt.vision.method import Method
 
-DEFAULT = "maps"
-METHODS = {DEFAULT: "simkt.beyond.method:MapDetector"} | dict.fromkeys(
+DEFAULT = "owl"
+METHODS = {DEFAULT: "simkt.owl.method:OwlDetector", "maps": "simkt.beyond.method:MapDetector"} | dict.fromkeys(
     ("mixture", "semantic", "visual", "lsda", "invariant", "classifier"), "simkt.paper.method:PaperDetector"
 )
 
@@ -65,6 +65,10 @@ def _like(default: Any, name: str, value: Any) -> Any:
     return type(default)(value)
 
 
+def _owner(setting: str) -> str | None:
+    return next((name for name in METHODS if setting in asdict(method_class(name).Settings())), None)
+
+
 def method_settings(name: str, given: Mapping[str, Any]) -> Any:
     """The settings of method `name`, with those `given` in place of its defaults."""
     method = method_class(name)
@@ -72,6 +76,8 @@ def method_settings(name: str, given: Mapping[str, Any]) -> Any:
         name, {}
     )
     for setting in given:
+        if setting not in defaults and (owner := _owner(setting)):
+            raise SimktError(f"{name} has no setting {setting!r}; it belongs to --method {owner}")
         require_known(setting, defaults, f"{name} setting")
     chosen = {setting: _like(defaults[setting], setting, value) for setting, value in given.items()}
     return method.Settings(**defaults | chosen)
