@@ -34,17 +34,18 @@ def private_cache(tmp_path_factory):
 def quick():
     """The settings that make a method train in seconds."""
 
-    def settings(method=DEFAULT):
+    def settings(method="maps"):
         own = {field.name for field in fields(method_class(method).Settings)}
-        return {name: value for name, value in QUICK.items() if name in own}
+        chosen = {name: value for name, value in QUICK.items() if name in own}
+        return chosen | {"effort": 1} if method == DEFAULT else chosen
 
     return settings
 
 
 @pytest.fixture(scope="session")
 def briefly(quick):
-    """The default method's quick settings, as options."""
-    return [f"--set={name}={value}" for name, value in quick().items()]
+    """The options that made `model`."""
+    return ["--method=maps", *(f"--set={name}={value}" for name, value in quick().items())]
 
 
 @pytest.fixture(scope="session")
@@ -80,8 +81,8 @@ def fitted(drawn, quick):
 
 @pytest.fixture(scope="session")
 def model(fitted, tmp_path_factory):
-    """The default method's model file."""
-    return fitted(DEFAULT).save(tmp_path_factory.mktemp("model") / "model.safetensors")
+    """A model file of the method that is quickest from an empty cache."""
+    return fitted("maps").save(tmp_path_factory.mktemp("model") / "model.safetensors")
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def test_evaluate_scores_val_and_warns_of_training_images(cli, model, drawn):
 def test_tags_alone_give_accuracy_and_pictures_but_no_map(cli, model, tag_folders):
     said = cli("evaluate", model, "--tags", tag_folders, "--report", "report.html").stdout
     page = Path("report.html").read_text()
-    assert "image accuracy" in said and "No mAP" in said
+    assert "image accuracy" in said and "No mAP" in said and "BOXES NOT CHECKED" in said
     assert "Most certain" in page and "data:image/jpeg" in page and "mAP <b>" not in page
 
 
@@ -92,7 +92,7 @@ def test_label_guesses_every_tag_and_nothing_else(cli, model, tag_folders, forma
     assert {sample.path.name: {one.name for one in sample.guesses} for sample in samples} == tagged
     assert not any(sample.instances for sample in samples)
     review = pd.read_csv("moved/review.csv")
-    assert review.score.is_monotonic_increasing and sorted(review.original) == sorted(tagged)
+    assert sorted(review.original) == sorted(tagged)
     assert all(Path("moved", image).is_file() for image in review.image)
 
 

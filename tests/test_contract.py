@@ -113,10 +113,11 @@ def scrambled(data, names):
     return replace(data, samples=tuple(samples))
 
 
-@pytest.mark.parametrize("method", [DEFAULT, "mixture"])
+@pytest.mark.parametrize("method", [DEFAULT, "maps", "mixture"])
 def test_withheld_boxes_change_nothing_in_the_model(method, fitted, drawn, quick, tmp_path, monkeypatch):
     expected = fitted(method).save(tmp_path / "expected").read_bytes()
-    monkeypatch.setenv("SIMKT_CACHE", str(tmp_path / "empty cache"))
+    if method == "mixture":  # the others store nothing that was trained
+        monkeypatch.setenv("SIMKT_CACHE", str(tmp_path / "empty cache"))
 
     def model_with_scrambled(names):
         data = scrambled(simkt.read(drawn), names)

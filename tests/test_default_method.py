@@ -1,6 +1,8 @@
 """The situations that the default method must cope with, on drawn scenes."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,66 +10,133 @@ from PIL import Image
 
 import simkt
 from simkt.core.boxes import iou
-from simkt.data.dataset import Status
-from simkt.data.scenes import WEAK, draw_scene
+from simkt.data.dataset import Sample
+from simkt.data.scenes import SIZE, WEAK, draw_scene
+from simkt.data.sprites import draw_object
+from simkt.use.methods import DEFAULT
+
+fit = partial(simkt.fit, preset="fast")
 
 
-def overlap_with(detector, name, seed):
-    """How well the best box for `name` fits it, in a new scene."""
-    scene, (instance, *_) = draw_scene([name], seed)
-    (found,) = detector.detect(scene, min_score=0)
-    return iou(found[np.array(found.names) == name].boxes[:1], np.array([instance.box])).max(initial=0)
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    """Six scenes of a truck and six of a pear, with their boxes."""
+    root, samples = tmp_path_factory.mktemp("folders"), []
+    for seed, name in enumerate(["truck", "pear"] * 6):
+        image, instances = draw_scene([name], seed)
+        (root / name).mkdir(exist_ok=True)
+        image.save(path := root / name / f"{seed}.png")
+        samples.append(Sample(path, SIZE, tuple(instances), complete=frozenset({"truck", "pear"})))
+    return simkt.Dataset(tuple(samples), ("truck", "pear"))
 
 
-def test_tags_alone_start_from_the_shipped_localiser_and_say_so(tag_folders, capsys):
-    detector = simkt.fit(tags=tag_folders, preset="fast", effort=0.5)
-    assert "no boxes: starting from the shipped localiser" in capsys.readouterr().err
-    assert np.mean([overlap_with(detector, name, 900) > 0.5 for name in WEAK]) >= 0.75
-    assert len(detector.detect(draw_scene([], 901)[0])[0]) == 0
+@pytest.fixture(scope="module")
+def folders(scenes):
+    return scenes.samples[0].path.parents[1]
 
 
-def test_enough_boxes_never_load_the_shipped_localiser(drawn, quick, monkeypatch):
-    monkeypatch.setattr("simkt.beyond.method.shipped_prior", None)
-    assert len(simkt.fit(drawn, weak=WEAK, settings=quick() | {"rounds": 0}).categories) == 12
+@pytest.fixture(scope="module")
+def first(folders):
+    return fit(tags=folders)
 
 
-def test_the_base_backbone_without_boxes_is_refused(tag_folders):
-    with pytest.raises(simkt.SimktError, match="needs --backbone dinov2-small"):
-        simkt.fit(tags=tag_folders, backbone="dinov2-base")
+def overlap(detector, thing, name=None, change=lambda box: box):
+    """How well the box shown for a new scene of `thing` fits it; 0 unless there is just one, of `name`."""
+    scene, (instance,) = draw_scene([thing], 100)
+    (found,) = detector.detect(scene)
+    right = list(found.names) == [name or thing]
+    return float(iou(found.boxes, np.array([change(instance.box)]))[0, 0]) if right else 0
 
 
-def test_a_few_boxes_and_the_tags_of_one_category_both_count(drawn, quick, monkeypatch):
-    from simkt.beyond import recipe
-
-    boxed = simkt.read(drawn)
-    row = int(np.argmax(boxed.status[:, boxed.index["dog"]] == Status.BOXES))
-    samples = list(boxed.withhold(["dog"]).samples)
-    samples[row], taught = boxed.samples[row], []
-    teach = recipe.teach
-    monkeypatch.setattr(recipe, "teach", lambda *given: (taught.append(given[2]), teach(*given)))
-    simkt.fit(replace(boxed, samples=tuple(samples)), settings=quick())
-    dogs = [target for target in taught[-1] if target.category == boxed.index["dog"]]
-    assert [target.row for target in dogs if not target.mined] == [row]
-    assert sum(target.mined for target in dogs) == sum("dog" in sample.tags for sample in samples) > 0
+def test_weak_categories_are_found_beside_boxed_ones(fitted, drawn):
+    assert fitted(DEFAULT).evaluate(drawn).mean(WEAK) > 70
 
 
-def test_small_boxes_in_large_images_raise_the_resolution(drawn, tmp_path):
-    data, samples = simkt.read(drawn), []
-    for sample in data.samples[:2]:
-        canvas = Image.new("RGB", (2400, 1200), "grey")
-        canvas.paste(Image.open(sample.path))
-        canvas.save(tmp_path / sample.path.name)
-        samples.append(replace(sample, path=tmp_path / sample.path.name, size=canvas.size))
-    method = simkt.fit(replace(data, samples=tuple(samples)), preset="fast", effort=0.01).method
-    assert np.prod(method.extractor.shape((2400, 1200))) > 2500
-    assert np.prod(method.extractor.shape((320, 240))) < 400
+def test_fit_ends_with_a_line_for_each_category_and_a_sheet(cli, folders, first):
+    said = cli("fit", "--tags", folders, "--preset", "fast", "--out", "m.safetensors").stderr
+    assert said.count("0 boxed and 6 tagged images. No sign of failure.") == 2 and "m.boxes.jpg" in said
+    assert Image.open("m.boxes.jpg").size == first.sheet().size
+    assert Path("m.safetensors").read_bytes() == first.save("python").read_bytes()
+    cli("label", "m.safetensors", "--tags", folders, "--out", "draft")
+    assert all(sample.guesses for sample in simkt.read("draft").samples)
 
 
-def test_adding_only_known_categories_is_refused(fitted, tag_folders):
-    with pytest.raises(simkt.SimktError, match="already knows dog"):
-        fitted("maps").add(tag_folders / "dog")
+def test_a_folder_with_no_object_is_distrusted(folders, tmp_path, capsys):
+    (tmp_path / "flaw").mkdir()
+    for seed in range(4):
+        noise = np.random.default_rng(seed).integers(100, 140, (240, 320), np.uint8)
+        Image.fromarray(noise).save(tmp_path / f"flaw/{seed}.png")
+    detector = simkt.load(fit(tags=[folders, tmp_path]).save(tmp_path / "model"))
+    assert list(detector.distrusted) == ["flaw"] and "Box a few images of it" in capsys.readouterr().err
 
 
-def test_one_folder_from_an_unfamiliar_world_is_not_boxed_whole(tag_folders):
-    detector = simkt.fit(tags=tag_folders / "truck", preset="fast", effort=0.5)
-    assert overlap_with(detector, "truck", 900) > 0.4
+def test_one_folder_is_enough_and_strangers_are_not_boxed(folders):
+    detector = fit(tags=folders / "truck")
+    assert overlap(detector, "truck") > 0.7
+    assert not any(detector.detect([draw_scene(things, 100)[0] for things in (["horse"], ["pear"], [])]))
+
+
+@pytest.mark.parametrize("name", ["IMG class 2", "梨", "truck stop"])
+def test_a_meaningless_foreign_or_misleading_name_works(folders, name):
+    assert overlap(fit(tags=folders, rename={"pear": name}), "pear", name) > 0.7
+
+
+def test_names_and_descriptions_need_no_images(cli, first):
+    cli("fit", "--name", "x1", "--describe", "x1=bus", "--preset", "fast", "--out", "named")
+    assert overlap(simkt.load("named"), "bus", "x1") > 0.7
+    assert overlap(first.add(names=["bus"]), "bus") > 0.7
+    assert "'x2'" in cli("fit", "--name", "x1", "--describe", "x2=bus", "--out", "m", status=1).stderr
+    assert "--method maps" in cli("fit", "--name", "x1", "--set", "cues=false", "--out", "m", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda b: (b[0], b[1], b[2], 0.6 * b[1] + 0.4 * b[3]),
+        lambda b: tuple(np.add(b, 0.25 * np.array([b[0] - b[2], b[1] - b[3], b[2] - b[0], b[3] - b[1]]))),
+    ],
+    ids=["upper part", "loose"],
+)
+def test_the_way_of_drawing_is_learned(scenes, first, change):
+    def redrawn(box):
+        return tuple(np.clip(change(box), 0, SIZE * 2).tolist())
+
+    samples = [
+        replace(s, instances=tuple(i._replace(box=redrawn(i.box)) for i in s.instances))
+        for s in scenes.samples
+    ]
+    detector = fit(replace(scenes, samples=tuple(samples)))
+    assert overlap(detector, "pear", change=redrawn) > 0.75 > overlap(first, "pear", change=redrawn)
+
+
+def test_a_crowd_in_a_large_image_is_counted(folders):
+    rng, image = np.random.default_rng(0), Image.new("RGB", (1200, 900), "tan")
+    for i in range(48):
+        pear = draw_object("pear", 90, rng)
+        image.paste(pear, (i % 8 * 150 + 30, i // 8 * 150 + 30), pear)
+    assert 44 <= len(fit(tags=folders).detect(image, only="pear")[0]) <= 52
+
+
+def test_add_refines_one_category_and_leaves_the_others(first, scenes):
+    pears = scenes.subset(range(1, 12, 2)).restricted(["pear"])
+    better, image = first.add(boxes=pears), draw_scene(["truck"], 100)[0]
+    assert (
+        better.categories == first.categories and better.weak == ("truck",) and overlap(better, "pear") > 0.7
+    )
+    before, after = (each.detect(image, only="truck")[0] for each in (first, better))
+    assert (
+        len(before)
+        and np.allclose(before.boxes, after.boxes, atol=1e-3)
+        and np.allclose(before.scores, after.scores)
+    )
+
+
+def test_edit_renames_merges_and_removes(cli, first):
+    first.save("model")
+    cli("edit", "model", "--rename", "truck=thing", "--rename", "pear=Thing", "--out", "merged")
+    merged = simkt.load("merged")
+    assert (
+        merged.categories == ("thing",) and min(overlap(merged, x, "thing") for x in ("truck", "pear")) > 0.7
+    )
+    assert first.edit(remove="pear").categories == ("truck",)
+    assert "every category" in cli("edit", "model", "--remove", "pear,truck", "--out", "m", status=1).stderr

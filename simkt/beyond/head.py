@@ -35,11 +35,15 @@ class Head(nn.Module):
         elif not torch.compiler.is_compiling():  # an exported graph keeps its shapes, and masks instead
             peaks, chosen = (x[: max(1, int((peaks > FAINTEST_PEAK).sum()))] for x in (peaks, chosen))
         groups = zip(chosen.split(AT_ONCE), peaks.split(AT_ONCE))  # bounds the memory
-        parts = [self._boxes(patches, maps, *group, FAINTEST_SCORE if tagged is None else 0) for group in groups]
+        parts = [
+            self._boxes(patches, maps, *group, FAINTEST_SCORE if tagged is None else 0) for group in groups
+        ]
         boxes, scores, labels = map(torch.cat, zip(*parts))
         return boxes, scores, labels
 
-    def _boxes(self, patches: Patches, maps: Tensor, chosen: Tensor, peaks: Tensor, least: float) -> tuple[Tensor, Tensor, Tensor]:
+    def _boxes(
+        self, patches: Patches, maps: Tensor, chosen: Tensor, peaks: Tensor, least: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
         h, w, _ = patches.tokens.shape
         planes = evidence(maps, chosen[None], patches.tokens.flatten(0, 1)[None])[0]
         boxes, quality = localise(

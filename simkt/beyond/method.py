@@ -75,10 +75,12 @@ def _starting_point(data: Dataset, backbone: str, runtime: Runtime) -> Prior | N
 
 
 def _boxes_first(data: Dataset) -> Dataset:
-    """`data` without the images that only have tags of boxed categories, whose mined boxes would outvote the drawn."""
-    rows = [i for i, s in enumerate(data.samples) if s.instances or not s.tags or not s.tags <= {*data.strong}]
+    """`data` less the images with only tags of boxed categories: mined boxes would outvote the drawn."""
+    rows = [
+        i for i, s in enumerate(data.samples) if s.instances or not s.tags or not s.tags <= {*data.strong}
+    ]
     if left := len(data) - len(rows):
-        notice(f"maps leaves out {left} images that only have tags of boxed categories; the default method uses them.")
+        notice(f"maps leaves out {left} images with only tags of boxed categories; owl would use them.")
     return data.subset(rows)
 
 # %% ../../nbs/5_beyond/14_method.ipynb #c05
@@ -217,6 +219,8 @@ class MapDetector(_Saved):
             )
         if known:
             notice(f"Already in the model, and left as they are: {', '.join(known)}.")
-        head, _, _ = _train(data if self.settings.mix else _boxes_first(data), self.extractor, self.prior, self.settings)
+        head, _, _ = _train(
+            data if self.settings.mix else _boxes_first(data), self.extractor, self.prior, self.settings
+        )
         heads, categories = Heads([*self.heads, head]), self.categories + data.categories
         return replace(self, heads=heads, categories=categories, weak=self.weak + data.weak)

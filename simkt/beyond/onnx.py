@@ -35,7 +35,9 @@ def _detect(heads: nn.Module, tokens: Tensor, cues: Tensor, size: Tensor) -> tup
     return best_first(*heads(Patches(tokens, cues), size))
 
 
-def export(extractor: Extractor, heads: nn.Module, categories: Sequence[str], threshold: float, path: Path) -> None:
+def export(
+    extractor: Extractor, heads: nn.Module, categories: Sequence[str], threshold: float, path: Path
+) -> None:
     dino = load_dino(extractor.backbone, torch.float32, torch.device("cpu"))
     pixels, tile = (1, -51 * PATCH, -93 * PATCH, 3), (-30 * PATCH, -37 * PATCH, 3)
     pieces = {"tile tokens": (-6, -30, -37, dino.width), "tile cues": (-6, -30, -37, dino.cues)}

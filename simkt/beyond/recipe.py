@@ -179,5 +179,7 @@ def remember(lessons: Lessons, head: Head, runtime: Runtime, size: int = 6144) -
         kept.append(tokens[rng.choice(len(tokens), 8, p=(objects / objects.sum() + 1 / len(tokens)) / 2)])
     dtype, distinct = tokens.dtype, torch.cat(kept).float().unique(dim=0)
     units = F.normalize(distinct, dim=1)
-    nearest = torch.cat([(some @ units.T).topk(min(BLENDED, len(units))).indices for some in units.split(1024)])
+    nearest = torch.cat(
+        [(some @ units.T).topk(min(BLENDED, len(units))).indices for some in units.split(1024)]
+    )
     return (F.normalize(distinct[nearest].mean(1), dim=1) * distinct.norm(dim=1).mean()).to(dtype)

@@ -112,7 +112,9 @@ class Dataset:
         samples = (
             replace(s, instances=tuple(one for one in s.instances if one.name in kept)) for s in self.samples
         )
-        return replace(self, samples=tuple(samples), categories=tuple(filter(kept.__contains__, self.categories)))
+        return replace(
+            self, samples=tuple(samples), categories=tuple(filter(kept.__contains__, self.categories))
+        )
 
     def withhold(self, names: Iterable[str]) -> Self:
         """Make `names` weak: their boxes are replaced by complete tags."""

@@ -268,13 +268,16 @@ def _headline(result: Evaluation) -> str:
     means = [
         f"{group} {result.mean(group):.1f}" for group in ("weak", "strong", "all") if result.names(group)
     ]
-    headline = f"mAP at IoU {result.iou:g} ({result.rule} rule, {len(result.truth)} images): {', '.join(means)}"
+    headline = (
+        f"mAP at IoU {result.iou:g} ({result.rule} rule, {len(result.truth)} images): {', '.join(means)}"
+    )
     if not means:
         headline = f"No mAP: none of the detector's categories has boxes in these {len(result.truth)} images."
     if result.image_level:
         headline += (
-            f"\nBOXES NOT CHECKED for {', '.join(result.image_level)}: image scores only say that whole images are"
-            " sorted well, which boxes round the scenery do too. Box a few test images to measure the boxes."
+            f"\nBOXES NOT CHECKED for {', '.join(result.image_level)}: image scores only say"
+            " that whole images are sorted well, which boxes round the scenery do too."
+            " Box a few test images to measure the boxes."
         )
     return headline
 

@@ -231,7 +231,9 @@ class _Merger:
     def sample(self, group: Sequence[Record], rules: Mapping[int, frozenset[str]]) -> Sample:
         kept, known = self.boxes(group), [self.ruled_out(record, rules.get(id(record))) for record in group]
         denied = {name_key(name) for record in group for name in record.denied}
-        tags = self.final(frozenset(name for one in group for name in one.tags if name_key(name) not in denied))
+        tags = self.final(
+            frozenset(name for one in group for name in one.tags if name_key(name) not in denied)
+        )
         tags, guesses = tags - {one.name for one in kept} if kept else tags, list[Instance]()
         for record in group:  # a guess lapses once another source has searched the image for its category
             if own := [one for one in record.instances if one.score is not None]:

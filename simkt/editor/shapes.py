@@ -6,7 +6,7 @@
 __all__ = ['HUES', 'draw_shapes', 'only_tags', 'Colours', 'fit_colours']
 
 # %% ../../nbs/8_review/00_shapes.ipynb #c02
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -110,7 +110,7 @@ class Colours(Method):
     def candidates(self, image: ImageLike) -> np.ndarray:
         return _patches(image)[0]
 
-    def add(self, data: Dataset) -> Self:
+    def add(self, data: Dataset, names: Sequence[str] = (), describe: Mapping[str, str] = {}) -> Self:
         new, names = self.fit(data), tuple(dict.fromkeys(self.categories + data.categories))
         votes = np.zeros((len(self.votes) + len(new.votes), len(names), 2))
         votes[: len(self.votes), : len(self.categories)] = self.votes

@@ -43,7 +43,10 @@ def separations(best: Tensor, views: Sequence[View]) -> Tensor:
 
 def held_out_logits(table: Table, views: Sequence[View], train: Callable[[Table], Scorer]) -> Tensor:
     """Each region's logits from a scorer that has not seen its image."""
-    images = sorted({view.row: view.status.tolist() for view in views if not view.window.level}.items(), key=lambda x: x[1])
+    images = sorted(
+        {view.row: view.status.tolist() for view in views if not view.window.level}.items(),
+        key=lambda x: x[1],
+    )
     halves = {row: i % 2 == 1 for i, (row, _) in enumerate(images)}
     odd = torch.tensor([halves[view.row] for view in views])[table.views]
     first, second = (train(table.without(half)).logits(table.features) for half in (odd, ~odd))
@@ -55,10 +58,15 @@ def box_ap(table: Table, logits: Tensor, views: Sequence[View], label: int) -> f
     drawn = {i: view for i, view in enumerate(views) if (view.whole & (view.labels == label)).any()}
     if len({view.row for view in drawn.values()}) < FEWEST_IMAGES:
         return np.nan
-    rows = (torch.isin(table.views, torch.tensor(list(drawn))) & (logits[:, label] > FAINTEST)).nonzero()[:, 0]
+    rows = (torch.isin(table.views, torch.tensor(list(drawn))) & (logits[:, label] > FAINTEST)).nonzero()[
+        :, 0
+    ]
     rows = rows[batched_nms(table.boxes[rows], logits[rows, label], table.views[rows], SUPPRESSION)]
     found = table.views[rows], rows * 0, table.boxes[rows], logits[rows, label]
-    parts = [(torch.full_like(v.labels, i), v.labels - label, v.boxes, ~v.whole, ~v.whole) for i, v in drawn.items()]
+    parts = [
+        (torch.full_like(v.labels, i), v.labels - label, v.boxes, ~v.whole, ~v.whole)
+        for i, v in drawn.items()
+    ]
     columns = [torch.cat(column) for column in zip(*parts)]
     truth = Truth(*(column[columns[1] == 0].numpy() for column in columns))
     outcome, _ = match(Found(*(column.numpy() for column in found)), truth, "voc")

@@ -49,9 +49,12 @@ def chosen(view: View, regions: Regions, logits: Tensor, overlap: Tensor) -> Ite
 
 
 def gather(training: TrainingSet, scorer: Scorer) -> tuple[list[list[Example]], list[tuple[Tensor, ...]]]:
-    """Each category's examples; and for the regressor, weighted features and offsets, with labels."""
+    """Each category's examples; and for the regressor, weighted features and offsets, labels and images."""
     examples: list[list[Example]] = [[] for _ in scorer.queries]
-    pairs, generator = list[tuple[Tensor, ...]](), torch.Generator().manual_seed(training.extractor.runtime.seed)
+    pairs, generator = (
+        list[tuple[Tensor, ...]](),
+        torch.Generator().manual_seed(training.extractor.runtime.seed),
+    )
     for view in (training.views[i] for i in torch.randperm(len(training.views), generator=generator)):
         wanted = torch.tensor([len(own) < MOST_EXAMPLES for own in examples])
         if not (wanted & (view.status >= Status.PRESENT)).any():
@@ -69,5 +72,12 @@ def gather(training: TrainingSet, scorer: Scorer) -> tuple[list[list[Example]], 
             near, which = best > NEAR, which[best > NEAR]
             weights = logits[near].gather(1, view.labels[which, None]).sigmoid().sqrt()
             offsets = targets(regions.boxes[near], view.boxes[which])
-            pairs.append((weights * given.x[near], weights * offsets, view.labels[which]))
+            pairs.append(
+                (
+                    weights * given.x[near],
+                    weights * offsets,
+                    view.labels[which],
+                    torch.full_like(which, view.row),
+                )
+            )
     return examples, pairs

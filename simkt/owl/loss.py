@@ -37,7 +37,9 @@ class Table(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         starts = torch.tensor([0, *(len(part.boxes) for part in parts)]).cumsum(0)
-        bags = [bag._replace(members=bag.members + at) for part, at in zip(parts, starts) for bag in part.bags]
+        bags = [
+            bag._replace(members=bag.members + at) for part, at in zip(parts, starts) for bag in part.bags
+        ]
         features = Features(*map(torch.cat, zip(*(part.features for part in parts))))
         boxes, views, negatives = (torch.cat([part[i] for part in parts]) for i in (1, 2, 3))  # type: ignore[misc]
         return cls(features, boxes, views, negatives, bags)

@@ -42,12 +42,14 @@ def _phrases(names: Sequence[str], describe: Mapping[str, str]) -> dict[str, str
     """The description of each of `names` that has one."""
     spelled = {name_key(name): name for name in names}
     if unknown := [name for name in describe if name_key(name) not in spelled]:
-        raise SimktError(f"--describe names {unknown[0]!r}, which has no images; add --name for such a category")
+        raise SimktError(
+            f"--describe names {unknown[0]!r}, which has no images; add --name for such a category"
+        )
     return {spelled[name_key(name)]: text for name, text in describe.items()}
 
 
 def _shown(own: Sequence[Example], name: str, data: Dataset) -> tuple[Detections, ...]:
-    """One category's examples in a few images, from the surest to the least sure; tagged ones if there are."""
+    """A category's examples in a few images, from the surest down; tagged ones if there are any."""
     own = sorted([one for one in own if not one.drawn] or own, key=lambda one: -one.logit)
     rows, pictures = list(dict.fromkeys(one.view.row for one in own)), []
     for i in np.linspace(0, len(rows) - 1, min(SHOWN, len(rows))).round().astype(int):
@@ -55,19 +57,27 @@ def _shown(own: Sequence[Example], name: str, data: Dataset) -> tuple[Detections
         boxes, logits = torch.tensor([one.box for one in here]), torch.tensor([one.logit for one in here])
         kept = nms(boxes, logits, 0.4)
         scores = (CALIBRATION * logits[kept]).sigmoid().numpy()
-        pictures.append(Detections(boxes[kept].numpy(), scores, np.zeros(len(kept)), (name,), sample.size, sample.path))
+        pictures.append(
+            Detections(boxes[kept].numpy(), scores, np.zeros(len(kept)), (name,), sample.size, sample.path)
+        )
     return tuple(pictures)
 
 
-def _learned(model: "OwlDetector", data: Dataset, describe: Mapping[str, str]) -> tuple[Head, dict[str, Verdict]]:
+def _learned(
+    model: "OwlDetector", data: Dataset, describe: Mapping[str, str]
+) -> tuple[Head, dict[str, Verdict]]:
     """A row and a verdict for each category of `data`, starting from the model's row if it has one."""
     rows = {model.categories[label]: row for row, label in reversed(list(enumerate(model.labels)))}
     fresh = model.by_name([describe.get(name, name) for name in data.categories])
     earlier = [rows[name] if name in rows and name not in describe else None for name in data.categories]
-    start = fresh.followed_by(model.head).rows([i if row is None else len(earlier) + row for i, row in enumerate(earlier)])
+    start = fresh.followed_by(model.head).rows(
+        [i if row is None else len(earlier) + row for i, row in enumerate(earlier)]
+    )
     others = [row for row, label in enumerate(model.labels) if model.categories[label] not in data.categories]
     strangers, _ = model.head.novelty.examples(torch.tensor(others, dtype=torch.long))
-    head, signs, examples = recipe.fit_head(TrainingSet(data, model.extractor), start, strangers, model.settings)
+    head, signs, examples = recipe.fit_head(
+        TrainingSet(data, model.extractor), start, strangers, model.settings
+    )
     boxed, tagged = ((data.status == status).sum(0).tolist() for status in (Status.BOXES, Status.PRESENT))
     return head, {
         name: Verdict(boxed[i], tagged[i], signs[i].doubt(), _shown(examples[i], name, data))
@@ -119,7 +129,14 @@ class OwlDetector(Method):
         rows = [row for row in range(len(labels)) if row not in replaced]
         strong = {*self.categories} - {*self.weak} | {*data.strong}
         weak, labels = tuple(name for name in categories if name not in strong), [labels[row] for row in rows]
-        return replace(self, head=head.rows(rows), labels=tuple(labels), categories=categories, weak=weak, verdicts=verdicts)
+        return replace(
+            self,
+            head=head.rows(rows),
+            labels=tuple(labels),
+            categories=categories,
+            weak=weak,
+            verdicts=verdicts,
+        )
 
     def relabelled(self, names: Mapping[str, str | None]) -> Self:
         new = {old: name for old in self.categories if (name := names.get(old, old)) is not None}
@@ -128,8 +145,18 @@ class OwlDetector(Method):
         labels = tuple(categories.index(new[self.categories[self.labels[row]]]) for row in rows)
         strong = {name for old, name in new.items() if old not in self.weak}
         weak = tuple(name for name in categories if name not in strong)
-        verdicts = {name: Verdict.joined([self.verdicts[old] for old in new if new[old] == name]) for name in categories}
-        return replace(self, head=self.head.rows(rows), labels=labels, categories=categories, weak=weak, verdicts=verdicts)
+        verdicts = {
+            name: Verdict.joined([self.verdicts[old] for old in new if new[old] == name])
+            for name in categories
+        }
+        return replace(
+            self,
+            head=self.head.rows(rows),
+            labels=labels,
+            categories=categories,
+            weak=weak,
+            verdicts=verdicts,
+        )
 
     def _detect(self, image: ImageLike, cache: bool) -> Detections:
         source = Source.of(image, cache)
@@ -138,7 +165,12 @@ class OwlDetector(Method):
             return self.head(self.extractor(source, window), self.extractor.words)
 
         zoom = "zoom" not in self.settings.without
-        seen = scan(source.size, lambda windows: list(on_all_cores(sight, windows)), float(self.head.sides.min()), zoom)
+        seen = scan(
+            source.size,
+            lambda windows: list(on_all_cores(sight, windows)),
+            float(self.head.sides.min()),
+            zoom,
+        )
         boxes, scores, labels = (x.numpy() for x in objects(*seen, self.labels))
         return Detections(boxes.clip(0, source.size * 2), scores, labels, self.categories, source.size, image)
 
@@ -165,10 +197,24 @@ class OwlDetector(Method):
 
     @classmethod
     def restore(cls, tensors: Tensors, metadata: dict[str, Any], runtime: Runtime) -> Self:
-        settings = recipe.Settings(**{k: tuple(v) if isinstance(v, list) else v for k, v in metadata["settings"].items()})
+        saved: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in metadata["settings"].items()
+        }
+        settings = recipe.Settings(**saved)
         if metadata["revision"] != [owl.RELEASE.revision, dino.RELEASES[settings.backbone].revision]:
-            raise SimktError(f"was trained on other revisions of OWL-ViT and {settings.backbone}; upgrade simkt")
+            raise SimktError(
+                f"was trained on other revisions of OWL-ViT and {settings.backbone}; upgrade simkt"
+            )
         extractor = RegionExtractor(settings.backbone, settings.preset, runtime, tensors["words"])
         lists: list[Any] = [tuple(metadata[name]) for name in ("labels", "categories", "weak")]
         verdicts = {name: Verdict(*verdict) for name, verdict in metadata["verdicts"].items()}
-        return cls(settings, extractor, Head.from_tensors(tensors), lists[0], lists[1], lists[2], verdicts, metadata["threshold"])
+        return cls(
+            settings,
+            extractor,
+            Head.from_tensors(tensors),
+            lists[0],
+            lists[1],
+            lists[2],
+            verdicts,
+            metadata["threshold"],
+        )

@@ -27,24 +27,42 @@ def _resize(extractor: RegionExtractor, image: Tensor) -> tuple[Tensor, ...]:
     return resized(image, coarse), resized(image, fine), size.flip(0).float()
 
 
-def _detect(head: Head, words: Tensor, labels: Sequence[int], tokens: Tensor, size: Tensor, *proposals: Tensor) -> tuple[Tensor, ...]:
+def _detect(
+    head: Head, words: Tensor, labels: Sequence[int], tokens: Tensor, size: Tensor, *proposals: Tensor
+) -> tuple[Tensor, ...]:
     boxes, logits, penalties = head(describe(owl.Proposals(*proposals), tokens, words), words)
     return best_first(*objects(boxes.clamp(0, 1) * torch.cat([size, size]), logits - penalties, labels))
 
 
 def export(
-    extractor: RegionExtractor, head: Head, labels: Sequence[int], categories: Sequence[str], threshold: float, path: Path
+    extractor: RegionExtractor,
+    head: Head,
+    labels: Sequence[int],
+    categories: Sequence[str],
+    threshold: float,
+    path: Path,
 ) -> None:
     if (side := float(head.sides.min())) < torch.inf:
         notice(f"The file does not zoom. Tile images that are over {round(25 * side)} pixels wide for it.")
     cpu = torch.device("cpu")
-    networks: tuple[nn.Module, ...] = owl.load_owl(cpu), dino.load_dino(extractor.backbone, torch.float32, cpu)
+    networks: tuple[nn.Module, ...] = (
+        owl.load_owl(cpu),
+        dino.load_dino(extractor.backbone, torch.float32, cpu),
+    )
     proposals = {"proposals": (-300, 4), "embeddings": (-300, 512), "scales": (-300,), "shifts": (-300,)}
     seen = {"tokens": (-23, -31, dino.CHANNELS[extractor.backbone]), "size": (2,)}
     stages: list[Any] = [
         (Stage(partial(_resize, extractor)), {"image": (-300, -400, 3)}, ["coarse", "fine", "size"]),
-        (Stage(lambda net, x: tuple(net(x[0])), networks[0]), {"coarse": (1, -17 * owl.PATCH, -19 * owl.PATCH, 3)}, [*proposals]),
-        (Stage(lambda net, x: net(x)[0][0], networks[1]), {"fine": (1, -23 * dino.PATCH, -31 * dino.PATCH, 3)}, ["tokens"]),
+        (
+            Stage(lambda net, x: tuple(net(x[0])), networks[0]),
+            {"coarse": (1, -17 * owl.PATCH, -19 * owl.PATCH, 3)},
+            [*proposals],
+        ),
+        (
+            Stage(lambda net, x: net(x)[0][0], networks[1]),
+            {"fine": (1, -23 * dino.PATCH, -31 * dino.PATCH, 3)},
+            ["tokens"],
+        ),
         (Stage(partial(_detect, head, extractor.words, labels)), seen | proposals, OUTPUTS),
     ]
     write_graph(stages, categories, threshold, path)

@@ -11,14 +11,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.messages import SimktError
-from ..data.dataset import Status
 from .checking import Signs, box_ap, held_out_logits, separations
 from .examples import MOST_EXAMPLES, Example, gather
 from .head import Head
@@ -35,7 +34,10 @@ from ..vision.offsets import inverse, moved
 
 PARTS = ("salience", "looks", "novelty", "regression", "zoom")
 STEPS, REGIONS, TABLE_CELLS = 20, 64, 200_000_000  # of L-BFGS; kept of a view; numbers in memory
-DOUBT, DOUBT_RANGE = 1.0, 2.0  # for a name that sorts the images no better than chance; less this if perfectly
+DOUBT, DOUBT_RANGE = (
+    1.0,
+    2.0,
+)  # for a name that sorts the images no better than chance; less this if perfectly
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Settings:
     without: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        choices = [("backbone", self.backbone, RELEASES), ("preset", self.preset, PRESETS)]
+        choices: list[Any] = [("backbone", self.backbone, RELEASES), ("preset", self.preset, PRESETS)]
         for name, value, known in [*choices, *(("part", part, PARTS) for part in self.without)]:
             if not isinstance(value, str) or value not in known:
                 raise SimktError(f"unknown {name} {value!r} for this method; choose from {', '.join(known)}")
@@ -76,7 +78,9 @@ def first_look(training: TrainingSet, start: Head) -> tuple[Tensor, Tensor]:
                 confidence = regions.objectness.maximum(named[:, label])
                 pairs[label].append(torch.stack([meant(regions.boxes, confidence, drawn), drawn]))
     sorting = separations(torch.stack(best), training.views).nan_to_num(0.5)
-    doubts = torch.where(start.scorer.doubts.isfinite(), start.scorer.doubts, DOUBT - DOUBT_RANGE * (2 * sorting - 1))
+    doubts = torch.where(
+        start.scorer.doubts.isfinite(), start.scorer.doubts, DOUBT - DOUBT_RANGE * (2 * sorting - 1)
+    )
     styles = [old if (new := style(own)) is None else new for own, old in zip(pairs, start.styles)]
     return doubts, torch.stack(styles)
 
@@ -86,14 +90,18 @@ def add_tagged_close_ups(training: TrainingSet, scorer: Scorer) -> None:
     data, views = training.data, []
     for label, own in enumerate(gather(training, scorer)[0]):
         tagged = sorted((one for one in own if not one.drawn), key=lambda one: -one.logit)
-        places = [(one.view.row, window_for(one.box, levels(data.samples[one.view.row].size))) for one in tagged]
+        places = [
+            (one.view.row, window_for(one.box, levels(data.samples[one.view.row].size))) for one in tagged
+        ]
         close = [place for place in places if place[1].level]
         if 2 * len(close) > len(places):
             views += [view_of(data, *place, label) for place in list(dict.fromkeys(close))[:CLOSE_UPS]]
     training.extend(views)
 
 
-def make_table(training: TrainingSet, scorer: Scorer, usual: Tensor | None, strangers: Features, looks: bool) -> Table:
+def make_table(
+    training: TrainingSet, scorer: Scorer, usual: Tensor | None, strangers: Features, looks: bool
+) -> Table:
     """Every view's regions, and `strangers`, the prototypes of a model's other categories, as negatives."""
     weights, (categories, width) = balance(training.views), scorer.weights.shape
     shares = sum(3 if len(view.boxes) else 1 for view in training.views)
@@ -113,7 +121,9 @@ def summarise(own: Sequence[Example], start: Head, words: Tensor) -> Novelty:
         return start.novelty
     given = Features(*map(torch.cat, zip(earlier, *(one.features for one in own))))
     images = torch.tensor([*range(-len(looks), 0), *(one.view.row for one in own)])
-    return Novelty.of(given, torch.cat([looks, *(one.look for one in own)]), images, start.scorer.queries[0], words)
+    return Novelty.of(
+        given, torch.cat([looks, *(one.look for one in own)]), images, start.scorer.queries[0], words
+    )
 
 # %% ../../nbs/6_owl/13_recipe.ipynb #c4
 class Fitted(NamedTuple):
@@ -148,16 +158,20 @@ def fit_head(training: TrainingSet, start: Head, strangers: Features, settings: 
         rows = (summarise(own, start.rows([i]), training.extractor.words) for i, own in enumerate(examples))
         head = head._replace(novelty=Novelty(*map(torch.cat, zip(*rows))))
     if used["regression"] and pairs:
-        x, wanted, labels = map(torch.cat, zip(*pairs))
+        x, wanted, labels, images = map(torch.cat, zip(*pairs))
         for label, earlier in enumerate(start.regressors):
             wanted[labels == label] -= x[labels == label] @ earlier
-        boxed = torch.tensor((data.status == Status.BOXES).sum(0))
-        head = head._replace(regressors=start.regressors + regressors(x, wanted, labels, boxed.clamp(min=1)))
+        learned = regressors(x, wanted, labels, images, len(examples))
+        head = head._replace(regressors=start.regressors + learned)
 
     held = held_out_logits(table, training.views, solve)
     signs = [
-        Signs(box_ap(table, held, training.views, label), _median([one.objectness for one in own]), float(apart))
-        for label, (own, apart) in enumerate(zip(examples, separations(best_logits(table, held), training.views)))
+        Signs(
+            box_ap(table, held, training.views, label), _median([one.objectness for one in own]), float(apart)
+        )
+        for label, (own, apart) in enumerate(
+            zip(examples, separations(best_logits(table, held), training.views))
+        )
     ]
     return Fitted(head, signs, examples)
 

@@ -68,5 +68,8 @@ class Scorer(NamedTuple):
         named = self.named(given) if named is None else named
         salient = given.salience[:, None] + self.doubts
         prior = named.maximum(salient) + F.softplus(-(named - salient).abs())
-        cues = (named - USUAL_LOGIT) * self.gains[:, 0], (given.objectness[:, None] - USUAL_LOGIT) * self.gains[:, 1]
+        cues = (
+            (named - USUAL_LOGIT) * self.gains[:, 0],
+            (given.objectness[:, None] - USUAL_LOGIT) * self.gains[:, 1],
+        )
         return prior + cues[0] + cues[1] + F.linear(given.x, self.weights, self.biases)

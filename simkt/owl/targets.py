@@ -66,7 +66,13 @@ def _tag(label: int, logits: Tensor, boxes: Tensor, usual: Tensor) -> tuple[Bag,
 
 
 def table_of(
-    number: int, view: View, regions: Regions, scorer: Scorer, usual: Tensor | None, weights: Balance, most: int
+    number: int,
+    view: View,
+    regions: Regions,
+    scorer: Scorer,
+    usual: Tensor | None,
+    weights: Balance,
+    most: int,
 ) -> Table:
     """The `most` likeliest regions of the view of this `number`, with its bags and negatives."""
     given, overlap, status = features(regions), overlaps(regions.boxes, view), view.status
@@ -81,7 +87,9 @@ def table_of(
     unlike = torch.ones_like(logits) if usual is None else logits < usual + ABOVE
     by_tags = FIRST_TAG_WEIGHT * weights.absent if usual is None else 1.0
     by_image = torch.where(boxed & (weights.box > 0), torch.where(status > 0, weights.box, 1), by_tags)
-    negatives = by_image * ((status == Status.ABSENT) + (status == Status.BOXES) + (status == Status.UNKNOWN) * unlike)
+    negatives = by_image * (
+        (status == Status.ABSENT) + (status == Status.BOXES) + (status == Status.UNKNOWN) * unlike
+    )
     bags = []
     for label, near, own in zip(view.labels.tolist(), overlap.T, members.T):
         negatives[near >= APART, label] = 0
@@ -91,13 +99,22 @@ def table_of(
     for label in (status == Status.PRESENT).nonzero()[:, 0].tolist():
         free = logits[:, label] - 100 * taken
         if usual is None:
-            bag, against = Bag(free.topk(min(most, len(free))).indices, label, FIRST_TAG_WEIGHT), FIRST_TAG_WEIGHT * taken
+            bag, against = (
+                Bag(free.topk(min(most, len(free))).indices, label, FIRST_TAG_WEIGHT),
+                FIRST_TAG_WEIGHT * taken,
+            )
         else:
             bag, against = _tag(label, free, boxes, usual[label])
         negatives[:, label] = against
         bags.append(bag)
     bags = [bag._replace(weight=bag.weight * float(weights.scale[bag.label])) for bag in bags]
-    return Table(Features(*(x[kept] for x in given)), boxes, torch.full_like(kept, number), negatives * weights.scale, bags)
+    return Table(
+        Features(*(x[kept] for x in given)),
+        boxes,
+        torch.full_like(kept, number),
+        negatives * weights.scale,
+        bags,
+    )
 
 
 def best_logits(table: Table, logits: Tensor) -> Tensor:

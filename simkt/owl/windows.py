@@ -9,7 +9,6 @@ __all__ = ['OVERLAP', 'ENLARGEMENT', 'PATCHES', 'Window', 'levels', 'owl_shape',
 import math
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..vision.owl import PATCH, SIDE
@@ -54,7 +53,10 @@ def levels(size: tuple[int, int]) -> list[list[Window]]:
     while True:
         n = 2 ** len(found)
         side = math.sqrt(math.prod(size)) / (n - (n - 1) * OVERLAP)
-        across, down = (_spans(length, side * min(max((length / other) ** 0.5, 0.8), 1.25)) for length, other in (size, size[::-1]))
+        across, down = (
+            _spans(length, side * min(max((length / other) ** 0.5, 0.8), 1.25))
+            for length, other in (size, size[::-1])
+        )
         windows = [Window(len(found), x1, y1, x2, y2) for y1, y2 in down for x1, x2 in across]
         if windows[0].patch * ENLARGEMENT < PATCH:
             return found

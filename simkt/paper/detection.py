@@ -14,8 +14,8 @@ from torch import Tensor
 
 from ..core.boxes import iou, paired_iou
 from ..core.detections import Detections
-from .box_regression import moved
 from .lsda import scores
+from ..vision.offsets import moved
 
 
 @dataclass(frozen=True)

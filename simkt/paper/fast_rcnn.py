@@ -9,7 +9,7 @@ __all__ = ['SIGMA', 'built_in_loss', 'built_in_regressors']
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from .box_regression import targets
+from ..vision.offsets import targets
 
 SIGMA = (0.1, 0.1, 0.2, 0.2)
 

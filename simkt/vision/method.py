@@ -68,11 +68,15 @@ class Method(ABC):
 
     def add(self, data: Dataset, names: Sequence[str] = (), describe: Mapping[str, str] = {}) -> Self:
         """A new detector that also knows the categories of `data`, and `names`, which have no images."""
-        raise SimktError("only models of the default method and of maps can take new categories; fit again instead")
+        raise SimktError(
+            "only models of the default method and of maps can take new categories; fit again instead"
+        )
 
     def relabelled(self, names: Mapping[str, str | None]) -> Self:
         """A new detector with these categories renamed, merged if a name is taken, or removed for `None`."""
-        raise SimktError("only models of the default method can be edited; fit again with --rename or --ignore")
+        raise SimktError(
+            "only models of the default method can be edited; fit again with --rename or --ignore"
+        )
 
     def candidates(self, image: ImageLike) -> np.ndarray:
         """`(n, 4)` boxes of objects of any kind, the likeliest first."""

@@ -37,7 +37,9 @@ def resized(image: Tensor, sides: Tensor) -> Tensor:
     """`(1, height, width, 3)` pixels of these `sides`, as Pillow's bicubic filter gives them."""
     as_pillow: dict[str, Any] = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
     inputs = (image.permute(2, 0, 1)[None].float(), None, None, torch.cat([torch.tensor([1, 3]), sides]))
-    pixels = torch.onnx.ops.symbolic("Resize", inputs, as_pillow, dtype=torch.float32, shape=(1, 3, 2, 2), version=OPSET)
+    pixels = torch.onnx.ops.symbolic(
+        "Resize", inputs, as_pillow, dtype=torch.float32, shape=(1, 3, 2, 2), version=OPSET
+    )
     return pixels.round().clamp(0, 255).permute(0, 2, 3, 1)
 
 

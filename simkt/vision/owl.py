@@ -43,7 +43,9 @@ class Layers(nn.Module):
     def __init__(self, weights: Tensors) -> None:
         super().__init__()
         for name, value in weights.items():
-            by_column = value.T.contiguous().T if ".layers." in name and value.ndim == 2 else value  # is quicker
+            by_column = (
+                value.T.contiguous().T if ".layers." in name and value.ndim == 2 else value
+            )  # is quicker
             self.register_buffer(name.replace(".", "/"), by_column)
 
     def __getitem__(self, name: str) -> Tensor:
@@ -120,9 +122,13 @@ def _tokens(phrases: Sequence[str]) -> list[list[int]]:
     files = release_file("vocab.json"), release_file("merges.txt")
     tokeniser = Tokenizer(models.BPE.from_file(*files, end_of_word_suffix="</w>"))
     tokeniser.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
-    words = pre_tokenizers.Split(Regex(r"'(s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"), "removed", invert=True)
-    tokeniser.pre_tokenizer = pre_tokenizers.Sequence([words, pre_tokenizers.ByteLevel(False, use_regex=False)])
-    start, end = map(tokeniser.token_to_id, ("<|startoftext|>", "<|endoftext|>"))
+    words = pre_tokenizers.Split(
+        Regex(r"'(s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"), "removed", invert=True
+    )
+    tokeniser.pre_tokenizer = pre_tokenizers.Sequence(
+        [words, pre_tokenizers.ByteLevel(False, use_regex=False)]
+    )
+    start, end = (tokeniser.token_to_id(mark) or 0 for mark in ("<|startoftext|>", "<|endoftext|>"))
     rows = [[start, *tokeniser.encode(phrase).ids, end] for phrase in phrases]
     for phrase, row in zip(phrases, rows):
         if len(row) > WORDS:
@@ -139,7 +145,9 @@ def embed_phrases(phrases: Sequence[str], store: Store) -> Tensor:
         text = Layers(_weights(tower, "owlvit.text_projection"))
         ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
         x = text[f"{tower}.embeddings.token_embedding.weight"][ids]
-        x = text.encode(tower, x + text[f"{tower}.embeddings.position_embedding.weight"][: ids.shape[1]], True)
+        x = text.encode(
+            tower, x + text[f"{tower}.embeddings.position_embedding.weight"][: ids.shape[1]], True
+        )
         last = text.norm(f"{tower}.final_layer_norm", x[range(len(rows)), [len(row) - 1 for row in rows]])
         return {"queries": F.normalize(F.linear(last, text["owlvit.text_projection.weight"]), dim=1)}
 

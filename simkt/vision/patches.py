@@ -68,7 +68,7 @@ class Extractor:
 
     def entry(self, content: str, shape: tuple[int, int]) -> str:
         """The key in the store of the image whose `file_key` is `content`."""
-        return key("patches 1", content, RELEASES[self.backbone], shape, str(self.runtime.dtype))
+        return key("patches 2", content, RELEASES[self.backbone], shape, str(self.runtime.dtype))
 
     def stream(
         self, images: Iterable[ImageLike], cache: bool = False
