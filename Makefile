@@ -13,12 +13,16 @@ test: dev
 	rm -rf $(VENV)/test-cache
 	OMP_NUM_THREADS=1 SIMKT_CACHE="$(abspath $(VENV))/test-cache" $(MAKE) --no-print-directory -k -j2 test-notebooks test-package
 
+# These follow the notebooks, so that the halves take about as long.
+BESIDE_NOTEBOOKS = $(wildcard tests/test_paper_*.py tests/test_review*.py) tests/test_package.py
+
 # In a worker, because the main process would take minutes to close a shell per notebook as it exits.
 test-notebooks: dev
 	PYTHONUNBUFFERED=1 $(VENV)/bin/nbdev_test --n_workers 1 --do_print
+	$(VENV)/bin/pytest -q -rs --junitxml=$(VENV)/tests-1.xml $(BESIDE_NOTEBOOKS)
 
 test-package: dev
-	$(VENV)/bin/pytest -q -rs
+	$(VENV)/bin/pytest -q -rs --junitxml=$(VENV)/tests-2.xml $(addprefix --ignore=,$(BESIDE_NOTEBOOKS))
 
 dev: $(VENV)/installed-dev
 

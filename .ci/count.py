@@ -1,4 +1,4 @@
-"""Print "N passed, N failed" over notebooks and tests: count.py MAKE_TEST_LOG JUNIT_XML FAILED_CHECKS."""
+"""Print "N passed, N failed" over notebooks and tests: count.py MAKE_TEST_LOG JUNIT_FOLDER FAILED_CHECKS."""
 
 import re
 import sys
@@ -13,12 +13,13 @@ failures = log.partition("Failed On The Following Notebooks:")[2]
 passed = log.count("- Completed ") - len(re.findall(r"^\t.*\.ipynb$", failures, re.MULTILINE))
 failed += len(notebooks) - passed
 
-if junit.exists():
-    outcomes = [{child.tag for child in case} for case in ElementTree.parse(junit).iter("testcase")]
+for report in (junit / "tests-1.xml", junit / "tests-2.xml"):
+    if not report.exists():
+        failed += 1
+        continue
+    outcomes = [{child.tag for child in case} for case in ElementTree.parse(report).iter("testcase")]
     failed += sum(bool(outcome & {"failure", "error"}) for outcome in outcomes)
     passed += sum(not outcome & {"failure", "error", "skipped"} for outcome in outcomes)
-else:
-    failed += 1
 
 print(f"{passed} passed, {failed} failed")
 sys.exit(failed > 0)

@@ -27,7 +27,7 @@ MISTAKES = {
     "fit --boxes scenes --set efort=2 --out model": "did you mean 'effort'",
     "fit --boxes scenes --set effort=much --out model": "must be a number",
     "fit --boxes scenes --set effort=-1 --out model": "effort",
-    "fit --boxes scenes --method mixture --preset fast --out model": "unknown mixture setting 'preset'",
+    "fit --boxes scenes --method mixture --preset fast --out model": "mixture has no setting 'preset'",
     "fit --boxes scenes --device abacus --out model": "device 'abacus'",
     "fit --boxes scenes --seed -1 --out model": "seed",
     "fit --boxes scenes --out tags.csv": "tags.csv: exists and is not a simkt model",

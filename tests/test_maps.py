@@ -48,7 +48,7 @@ def test_a_few_boxes_and_the_tags_of_one_category_both_count(drawn, quick, monke
     samples[row], taught = boxed.samples[row], []
     teach = recipe.teach
     monkeypatch.setattr(recipe, "teach", lambda *given: (taught.append(given[2]), teach(*given)))
-    fit(replace(boxed, samples=tuple(samples)), settings=quick())
+    fit(replace(boxed, samples=tuple(samples)), settings=quick(), mix=True)
     dogs = [target for target in taught[-1] if target.category == boxed.index["dog"]]
     assert [target.row for target in dogs if not target.mined] == [row]
     assert sum(target.mined for target in dogs) == sum("dog" in sample.tags for sample in samples) > 0

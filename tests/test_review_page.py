@@ -18,6 +18,8 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 COLOURS = "simkt.editor.shapes:Colours"
 COMMAND = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 from simkt.use.methods import METHODS
 METHODS["colours"] = "{COLOURS}"
 from simkt.editor.command import review

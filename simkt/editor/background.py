@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Event, Thread, current_thread
 
-from ..core.messages import SimktError, log
+from ..core.messages import BACKGROUND, SimktError, log
 from ..data.images import ImageError
 from .editor import Editor, waiting
 from .learner import spread_rows, training_rows
@@ -124,7 +124,7 @@ class Background(Thread):
     """Runs a schedule until `finish`."""
 
     def __init__(self, schedule: Schedule) -> None:
-        super().__init__(name="simkt review", daemon=True)
+        super().__init__(name=BACKGROUND, daemon=True)
         self.schedule, self._finishing, self.ended = schedule, Event(), Event()
 
     def _divert(self, record: logging.LogRecord) -> bool:

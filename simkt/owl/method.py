@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 from torchvision.ops import nms
 
 from ..core.detections import Detections
@@ -23,7 +24,7 @@ from ..data.images import ImageLike
 from ..data.records import name_key
 from . import recipe
 from .examples import Example
-from .head import CALIBRATION, Head, objects
+from .head import CALIBRATION, SUPPRESSION, Head, objects
 from .regions import RegionExtractor, Source
 from .views import TrainingSet
 from .vocabulary import VOCABULARY, queries
@@ -31,6 +32,7 @@ from .windows import Window, in_pixels
 from .zoom import Sighting, scan
 from ..vision import dino, owl
 from ..vision.method import Method, Verdict
+from ..vision.offsets import moved
 from ..vision.processes import on_all_cores
 from ..vision.runtime import Runtime
 from ..vision.store import Tensors
@@ -48,17 +50,24 @@ def _phrases(names: Sequence[str], describe: Mapping[str, str]) -> dict[str, str
     return {spelled[name_key(name)]: text for name, text in describe.items()}
 
 
-def _shown(own: Sequence[Example], name: str, data: Dataset) -> tuple[Detections, ...]:
+def _shown(own: Sequence[Example], name: str, style: Tensor, data: Dataset) -> tuple[Detections, ...]:
     """A category's examples in a few images, from the surest down; tagged ones if there are any."""
     own = sorted([one for one in own if not one.drawn] or own, key=lambda one: -one.logit)
     rows, pictures = list(dict.fromkeys(one.view.row for one in own)), []
     for i in np.linspace(0, len(rows) - 1, min(SHOWN, len(rows))).round().astype(int):
         here, sample = [one for one in own if one.view.row == rows[i]], data.samples[rows[i]]
         boxes, logits = torch.tensor([one.box for one in here]), torch.tensor([one.logit for one in here])
-        kept = nms(boxes, logits, 0.4)
+        kept = nms(boxes, logits, SUPPRESSION)
         scores = (CALIBRATION * logits[kept]).sigmoid().numpy()
         pictures.append(
-            Detections(boxes[kept].numpy(), scores, np.zeros(len(kept)), (name,), sample.size, sample.path)
+            Detections(
+                moved(boxes[kept], style).numpy(),
+                scores,
+                np.zeros(len(kept)),
+                (name,),
+                sample.size,
+                sample.path,
+            )
         )
     return tuple(pictures)
 
@@ -80,7 +89,7 @@ def _learned(
     )
     boxed, tagged = ((data.status == status).sum(0).tolist() for status in (Status.BOXES, Status.PRESENT))
     return head, {
-        name: Verdict(boxed[i], tagged[i], signs[i].doubt(), _shown(examples[i], name, data))
+        name: Verdict(boxed[i], tagged[i], signs[i].doubt(), _shown(examples[i], name, head.styles[i], data))
         for i, name in enumerate(data.categories)
     }
 

@@ -69,7 +69,7 @@ def scan(size: tuple[int, int], look: Look, usual_side: float, zoom: bool = True
             if sharp
             else (sides < SMALL) & (logits - penalties > HINT)
         ]
-        if probing := sharp and bool(logits.max() <= FAINT_HINT):
+        if probing := sharp and level >= needed and bool(logits.max() <= FAINT_HINT):
             hints = boxes.flatten(0, 1)[logits.where(sides < MODEST, -torch.inf).argmax(), None]
     boxes, logits = map(torch.cat, zip(*found))
     return boxes.clamp(min=0).minimum(boxes.new_tensor(size * 2)), logits

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 from ..core.ap import Rule
 from ..core.detections import Detections
 from ..core.files import PathLike, atomic
-from ..core.messages import SimktError, choose_names, notice, progress
+from ..core.messages import SimktError, choose_names, in_background, notice, progress
 from ..core.similarity import Similarity
 from ..data.dataset import Dataset
 from ..data.images import ImageLike
@@ -235,7 +235,7 @@ class Detector:
 
     def announced(self, model: PathLike | None) -> Self:
         """Itself, after a notice for each category; the sheet is written beside the `model` file."""
-        for line in verdict_lines(self.method.verdicts):
+        for line in [] if in_background() else verdict_lines(self.method.verdicts):
             notice(line)
         if model and (path := write_sheet(self.method.verdicts, model)):
             notice(f"Look at what it found in the training images: {path}")
