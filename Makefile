@@ -14,7 +14,7 @@ test: dev
 	OMP_NUM_THREADS=1 SIMKT_CACHE="$(abspath $(VENV))/test-cache" $(MAKE) --no-print-directory -k -j2 test-notebooks test-package
 
 # These follow the notebooks, so that the halves take about as long.
-BESIDE_NOTEBOOKS = $(wildcard tests/test_paper_*.py tests/test_review*.py) tests/test_package.py
+BESIDE_NOTEBOOKS = $(wildcard tests/test_paper_*.py tests/test_review*.py) tests/test_package.py tests/test_maps.py
 
 # In a worker, because the main process would take minutes to close a shell per notebook as it exits.
 test-notebooks: dev

@@ -47,7 +47,7 @@ def chosen(view: View, regions: Regions, logits: Tensor, overlap: Tensor) -> Ite
             if own[region] >= own.max() - NEARLY_AS_GOOD:
                 yield label, region, False
 
-
+# %% ../../nbs/6_owl/12_examples.ipynb #c5
 def gather(training: TrainingSet, scorer: Scorer) -> tuple[list[list[Example]], list[tuple[Tensor, ...]]]:
     """Each category's examples; and for the regressor, weighted features and offsets, labels and images."""
     examples: list[list[Example]] = [[] for _ in scorer.queries]

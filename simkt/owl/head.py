@@ -36,7 +36,7 @@ def company(logits: Tensor, embeddings: Tensor) -> Tensor:
         (2 * (alike - ALIKE) / (1 - ALIKE)).clamp(0, 1) * (best - logits[:, None]).clamp(min=0)
     ).amax(1)
 
-
+# %% ../../nbs/6_owl/09_head.ipynb #c6
 class Head(NamedTuple):
     """A detector on frozen regions."""
 

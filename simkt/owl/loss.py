@@ -49,7 +49,7 @@ class Table(NamedTuple):
         bags = [bag for bag in self.bags if not rows[bag.members[0]]]
         return self._replace(negatives=self.negatives * ~rows[:, None], bags=bags)
 
-
+# %% ../../nbs/6_owl/05_loss.ipynb #c6
 def train(start: Scorer, table: Table, steps: int, device: torch.device) -> Scorer:
     """Minimise the loss by L-BFGS."""
     if not table.bags:

@@ -78,7 +78,7 @@ class Source:
             return self._decoded.crop(window.box)
         return load_image(self.image, (owl.PATCH * owl.SIDE,) * 2)
 
-
+# %% ../../nbs/6_owl/02_regions.ipynb #c9
 _LOADING = Lock()  # so that threads load each network once
 
 

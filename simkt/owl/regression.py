@@ -54,6 +54,10 @@ def _fitted(x: Tensor, wanted: Tensor, labels: Tensor, categories: int) -> Tenso
     )
 
 
+def _explained(wanted: Tensor, predicted: Tensor) -> Tensor:
+    return (wanted.square() - (wanted - predicted).square()).sum() / wanted.square().sum().clamp(min=1e-9)
+
+
 def regressors(x: Tensor, wanted: Tensor, labels: Tensor, images: Tensor, categories: int) -> Tensor:
     """`(categories, features, 4)` weights, from regions near drawn boxes, their offsets and their images."""
     folds, predicted = torch.zeros_like(labels), torch.zeros_like(wanted)
@@ -65,7 +69,11 @@ def regressors(x: Tensor, wanted: Tensor, labels: Tensor, images: Tensor, catego
         ):
             rows = (folds == fold) & (labels == c)
             predicted[rows] = x[rows] @ weights
-    explained, total = (wanted.square() - (wanted - predicted).square()).sum(1), wanted.square().sum(1)
-    judges = (labels == c if (labels == c).any() else labels >= 0 for c in range(categories))
-    shares = torch.stack([explained[rows].sum() / total[rows].sum().clamp(min=1e-9) for rows in judges])
-    return _fitted(x, wanted, labels, categories) * (shares / TRUSTED).clamp(0, 1)[:, None, None]
+    shares = [_explained(wanted[labels == c], predicted[labels == c]) for c in range(categories)]
+    if weak := [c for c in range(categories) if c not in labels]:
+        folds = labels.unique(return_inverse=True)[1] % FOLDS
+        for rows in (folds == fold for fold in range(FOLDS)):
+            predicted[rows] = x[rows] @ ridge(x[~rows], wanted[~rows], SHARED_PENALTY)
+        shares = [_explained(wanted, predicted) if c in weak else own for c, own in enumerate(shares)]
+    used = (torch.stack(shares) / TRUSTED).clamp(0, 1)
+    return _fitted(x, wanted, labels, categories) * used[:, None, None]

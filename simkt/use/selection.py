@@ -22,7 +22,7 @@ from ..data.images import load_image
 from .methods import require_known
 
 RULES = ("doubt", "spread", "random")
-DEFAULT_RULE = "doubt"
+DEFAULT_RULE = "spread"
 
 
 def doubt(sample: Sample, found: Detections) -> float:
