@@ -147,7 +147,10 @@ def fit_head(training: TrainingSet, start: Head, strangers: Features, settings: 
     styles = styles if used["regression"] else start.styles
     training.views = _unstyled(training.views, styles)
     scorer = prior = start.scorer._replace(doubts=doubts) if used["salience"] else start.scorer
-    steps, usual = math.ceil(settings.effort * min(max(len(data) // IMAGES_PER_STEP, FEWEST_STEPS), MOST_STEPS)), None
+    steps, usual = (
+        math.ceil(settings.effort * min(max(len(data) // IMAGES_PER_STEP, FEWEST_STEPS), MOST_STEPS)),
+        None,
+    )
     solve = partial(train, prior, steps=steps, device=training.extractor.runtime.device)
     for left in reversed(range(settings.rounds + 1)):
         table = make_table(training, scorer, usual, strangers, used["looks"])

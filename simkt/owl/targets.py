@@ -104,7 +104,11 @@ def table_of(
         eligible = own >= (own.max() - NEARLY_NAMED if trusted else -torch.inf)
         if usual is None:
             bag, against = (
-                Bag((free + 50 * eligible).topk(min(most, int(eligible.sum()))).indices, label, FIRST_TAG_WEIGHT),
+                Bag(
+                    (free + 50 * eligible).topk(min(most, int(eligible.sum()))).indices,
+                    label,
+                    FIRST_TAG_WEIGHT,
+                ),
                 FIRST_TAG_WEIGHT * taken,
             )
         else:

@@ -153,7 +153,7 @@ def _fitting_folders(folder: Path) -> Work:
 
 def default(track: Track) -> Rows:
     names, folder = track.train.categories[-3:], track.scratch / "first job"
-    job = first_job(Protocol(track.train, track.train, track.test, names, "voc"), 0, 0).train
+    job = first_job(Protocol(track.test, track.train, track.test, names, "voc"), 0, 0).train
     for i, sample in enumerate(job.samples):
         (own := folder / "tags" / str(*sample.tags)).mkdir(parents=True, exist_ok=True)
         shutil.copy(sample.path, own / f"{i}{sample.path.suffix}")
