@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from simkt.vision.store import Store
+from simkt.engine.store import Store
 
 ENTITIES = (
     '<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;&b;">]><annotation><filename>&c;</filename></annotation>'

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from simkt.use.timing import race
+from simkt.experiments.timing import race
 
 
 def test_each_contender_is_warmed_up_and_then_runs_once_a_round(tmp_path):
-    from simkt.use.contenders import running
+    from simkt.experiments.contenders import running
 
     code = "import sys; open(sys.argv[1], 'a').write(sys.argv[2])"
     times = race({name: partial(running, code, tmp_path / "order", name) for name in "ab"}, rounds=2)

@@ -10,8 +10,8 @@ from PIL import Image
 import simkt
 from simkt.core.boxes import iou
 from simkt.data.scenes import CATEGORIES, SIZE, WEAK
+from simkt.engine.method import Method
 from simkt.use.methods import DEFAULT, METHODS, method_class
-from simkt.vision.method import Method
 
 
 @pytest.fixture(params=METHODS)

@@ -11,7 +11,7 @@ import pytest
 from simkt.core.detections import Detections
 from simkt.data.dataset import Dataset, Instance, Sample
 from simkt.data.evaluation import evaluate
-from simkt.data.ilsvrc_layout import devkit_categories
+from simkt.data.formats.ilsvrc_layout import devkit_categories
 from simkt.data.sources import read, survey
 
 ROOT = Path(os.environ.get("SIMKT_TEST_DATA", ""))

@@ -16,9 +16,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import simkt
+from simkt.data.formats.writers import coco_box
 from simkt.data.images import load_image
 from simkt.data.video import video_writer
-from simkt.data.writers import coco_box
 
 COLOURS, SIZE = ("red", "green", "blue"), (96, 64)
 

@@ -16,7 +16,7 @@ import pytest
 
 import simkt
 from simkt.data.scenes import WEAK
-from simkt.vision.store import Store
+from simkt.engine.store import Store
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_tags_alone_start_from_the_shipped_localiser_and_say_so(tag_folders, cap
 
 
 def test_enough_boxes_never_load_the_shipped_localiser(drawn, quick, monkeypatch):
-    monkeypatch.setattr("simkt.beyond.method.shipped_prior", None)
+    monkeypatch.setattr("simkt.maps.method.shipped_prior", None)
     assert len(fit(drawn, weak=WEAK, settings=quick() | {"rounds": 0}).categories) == 12
 
 
@@ -40,7 +40,7 @@ def test_the_base_backbone_without_boxes_is_refused(tag_folders):
 
 
 def test_a_few_boxes_and_the_tags_of_one_category_both_count(drawn, quick, monkeypatch):
-    from simkt.beyond import recipe
+    from simkt.maps import recipe
 
     boxed = simkt.read(drawn)
     row = int(np.argmax(boxed.status[:, boxed.index["dog"]] == Status.BOXES))

@@ -12,7 +12,7 @@ import sys
 sys.modules.update(nbdev=None, fastcore=None)  # importing either now fails
 import simkt
 from simkt.data.manifest import entries
-from simkt.use.reproduce import names
+from simkt.experiments.reproduce import names
 assert simkt.__file__.startswith(sys.argv[1]), simkt.__file__
 assert "voc07" in entries() and "table1" in names()
 assert all(getattr(simkt, name) for name in simkt.__all__)

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from simkt.engine.runtime import Runtime
 from simkt.paper.network import Network
 from simkt.paper.settings import Settings
-from simkt.vision.runtime import Runtime
 
 FIT = """
 import os, signal, sys
@@ -20,9 +20,9 @@ from simkt.data.scenes import WEAK
 from simkt.data.sources import read
 from simkt.paper import adaptation
 from simkt.paper.method import PaperDetector, Settings
-from simkt.vision import training
-from simkt.vision.processes import joined, position
-from simkt.vision.runtime import Runtime, choose_device
+from simkt.engine import training
+from simkt.engine.processes import joined, position
+from simkt.engine.runtime import Runtime, choose_device
 
 if os.environ.get("KILL"):
     training.CHECKPOINT_SECONDS = 0
