@@ -6,6 +6,7 @@
 __all__ = ['PRESETS', 'Regions', 'pooled', 'describe', 'Source', 'RegionExtractor']
 
 # %% ../../nbs/7_methods/1_owl/03_regions.ipynb #c2
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..data.images import ImageLike, image_size, load_image
+from ..engine.batching import Batcher
 from ..engine.runtime import Runtime
 from ..engine.store import file_key, key
 from ..features import dino, owl
@@ -80,6 +82,7 @@ class Source:
 
 # %% ../../nbs/7_methods/1_owl/03_regions.ipynb #c9
 _LOADING = Lock()  # so that threads load each network once
+_GPU = Batcher()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,21 +104,38 @@ class RegionExtractor:
         return owl_shape(size, coarse) * owl.PATCH, grid_shape(size, fine, 0) * dino.PATCH
 
     def entry(self, content: str, window: Window) -> str:
-        networks = owl.RELEASE, dino.RELEASES[self.backbone], PRESETS[self.preset], str(self.runtime.dtype)
+        networks = (
+            owl.RELEASE,
+            dino.RELEASES[self.backbone],
+            PRESETS[self.preset],
+            str(self.runtime.frozen_dtype),
+        )
         return key("regions 1", content, window.box, networks, VOCABULARY)
 
-    def compute(self, picture: Image.Image, size: tuple[int, int]) -> Regions:
-        device = self.runtime.device
-        with _LOADING:
-            proposer = owl.load_owl(device)
-            backbone = dino.load_dino(self.backbone, self.runtime.dtype, device)
-        coarse, fine = (
+    def pictures(self, picture: Image.Image, size: tuple[int, int]) -> list[Tensor]:
+        """The pixels that each network gets."""
+        return [
             torch.from_numpy(np.array(picture.resize(sides.tolist()[::-1], Image.Resampling.BICUBIC)))
             for sides in self.sides(torch.tensor(size[::-1]))
-        )
+        ]
+
+    def batch(self, windows: Sequence[Sequence[Tensor]]) -> list[Regions]:
+        """The regions of some windows, from their `pictures`, which are of one shape."""
+        device, dtype = self.runtime.device, self.runtime.frozen_dtype
+        with _LOADING:
+            proposer, backbone = owl.load_owl(dtype, device), dino.load_dino(self.backbone, dtype, device)
+        coarse, fine = (torch.stack(pictures).to(device) for pictures in zip(*windows))
         with self.runtime.autocast():
-            proposals = proposer(coarse.to(device))
-        return describe(proposals, backbone(fine.to(device)[None])[0][0], self.words.to(device))
+            proposals = proposer(coarse)
+        tokens = backbone(fine)[0] if fine.is_cpu and dtype != torch.int8 else backbone.tokens(fine)
+        words = self.words.to(device)
+        return [describe(proposals.of(i), tokens[i], words) for i in range(len(windows))]
+
+    def compute(self, picture: Image.Image, size: tuple[int, int]) -> Regions:
+        pictures = self.pictures(picture, size)
+        if self.runtime.device.type == "cpu":
+            return self.batch([pictures])[0]
+        return _GPU(self.batch, pictures, (self, *(one.shape for one in pictures)))
 
     def __call__(self, source: Source, window: Window) -> Regions:
         """The regions of one window, on the CPU."""
