@@ -128,7 +128,7 @@ def test_other_programs_files_are_never_replaced(detector, truth):
         onnx.helper.set_model_props(model := onnx.ModelProto(producer_name="any"), metadata)
         onnx.save(model, path)
 
-    detector.method.export = lambda path: export(path, categories="[]", threshold="0.5")
+    detector.method.export = lambda path, size: export(path, categories="[]", threshold="0.5")
     export("theirs.onnx", names="[]")
     detector.export(detector.export("ours.onnx"))
     for write, name in [(detector.export, "theirs.onnx"), (detector.detect("val").save, truth)]:

@@ -8,45 +8,56 @@ __all__ = ['export']
 # %% ../../nbs/7_methods/2_maps/18_onnx.ipynb #c02
 from collections.abc import Sequence
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..engine.onnx import OUTPUTS, Stage, best_first, resized, write_graph
+from ..engine.onnx import ROWS, Graph, Rows, Stage, Traceable
 from ..features.dino import PATCH, load_dino
 from ..features.grid import cut, grid_shape, stitch
 from ..features.patches import Extractor, Patches
 
 
-def _resize(extractor: Extractor, image: Tensor) -> tuple[Tensor, Tensor]:
-    size = torch.tensor(image.shape[:2])
-    return resized(image, grid_shape(size, extractor.base, extractor.doublings) * PATCH), size.flip(0).float()
+def _features(dino: nn.Module, tiles: Tensor) -> tuple[Tensor, Tensor]:
+    return dino(tiles.flatten(0, 2))
 
 
-def _stitch(tokens: Tensor, cues: Tensor, tiles: Tensor, pixels: Tensor) -> tuple[Tensor, ...]:
-    h, w = pixels.shape[1] // PATCH, pixels.shape[2] // PATCH
+def _stitched(tokens: Tensor, cues: Tensor, tiles: Tensor, picture: Tensor) -> tuple[Tensor, ...]:
+    h, w = picture.shape[1] // PATCH, picture.shape[2] // PATCH
     return tuple(stitch(x.reshape(*tiles.shape[:3], *x.shape[1:]), h, w)[0] for x in (tokens, cues))
 
 
-def _detect(heads: nn.Module, tokens: Tensor, cues: Tensor, size: Tensor) -> tuple[Tensor, ...]:
-    return best_first(*heads(Patches(tokens, cues), size))
+def _rows(heads: nn.Module, tokens: Tensor, cues: Tensor) -> Rows:
+    return heads(Patches(tokens, cues), torch.ones(2))
 
 
+def _detect(dino: nn.Module, heads: nn.Module, picture: Tensor) -> Rows:
+    tiles = cut(picture)
+    return _rows(heads, *_stitched(*_features(dino, tiles), tiles, picture))
+
+# %% ../../nbs/7_methods/2_maps/18_onnx.ipynb #c1
 def export(
-    extractor: Extractor, heads: nn.Module, categories: Sequence[str], threshold: float, path: Path
+    extractor: Extractor,
+    heads: nn.Module,
+    categories: Sequence[str],
+    threshold: float,
+    path: Path,
+    size: tuple[int, int] | None = None,
 ) -> None:
-    dino = load_dino(extractor.backbone, torch.float32, torch.device("cpu"))
-    pixels, tile = (1, -51 * PATCH, -93 * PATCH, 3), (-30 * PATCH, -37 * PATCH, 3)
+    dino, heads = load_dino(extractor.backbone, torch.float32, torch.device("cpu")), deepcopy(heads).cpu()
+    picture = {"picture 0": (1, -51 * PATCH, -93 * PATCH, 3)}
+    tiles = {"tiles": (1, -2, -3, -30 * PATCH, -37 * PATCH, 3)}
     pieces = {"tile tokens": (-6, -30, -37, dino.width), "tile cues": (-6, -30, -37, dino.cues)}
     grids = {"tokens": (-51, -93, dino.width), "cues": (-51, -93, dino.cues)}
-    stages: list[Any] = [
-        (Stage(partial(_resize, extractor)), {"image": (-300, -400, 3)}, ["pixels", "size"]),
-        (Stage(cut), {"pixels": pixels}, ["tiles"]),
-        (Stage(lambda net, tiles: net(tiles.flatten(0, 2)), dino), {"tiles": (1, -2, -3, *tile)}, [*pieces]),
-        (Stage(_stitch), pieces | {"tiles": (1, -2, -3, *tile), "pixels": pixels}, [*grids]),
-        (Stage(_detect, deepcopy(heads).cpu()), grids | {"size": (2,)}, OUTPUTS),
+    stages = [
+        Stage(Traceable(cut), picture, [*tiles]),
+        Stage(Traceable(_features, dino), tiles, [*pieces]),
+        Stage(Traceable(_stitched), pieces | tiles | picture, [*grids]),
+        Stage(Traceable(_rows, heads), grids, [*ROWS]),
     ]
-    write_graph(stages, categories, threshold, path)
+
+    def sides(size: Tensor) -> list[Tensor]:
+        return [grid_shape(size, extractor.base, extractor.doublings) * PATCH]
+
+    Graph(sides, Traceable(_detect, dino, heads), stages).write(path, categories, threshold, size)

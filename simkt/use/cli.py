@@ -27,6 +27,7 @@ from simkt.use.options import (
     out_option,
     pairs,
     weak_option,
+    width_and_height,
     with_settings,
     word_options,
 )
@@ -268,12 +269,18 @@ def accept(draft: Path, images: tuple[str, ...], first: int | None, everything: 
 @main.command()
 @model_argument
 @out_option("FILE.onnx", "The file to write.")
-def export(model: Path, out: Path) -> None:
+@option(
+    "--size",
+    callback=width_and_height,
+    metavar="WIDTHxHEIGHT",
+    help="Take images of this size only, so that every shape in the file is fixed. [default: any size]",
+)
+def export(model: Path, out: Path, size: tuple[int, int] | None) -> None:
     """Write a model as one ONNX file, from image to boxes."""
     from simkt.use.outputs import check_file
 
     check_file(out, [".onnx"], inputs=[model])
-    notice(f"Wrote {simkt.load(model, 'cpu').export(out)}")
+    notice(f"Wrote {simkt.load(model, 'cpu').export(out, size)}")
 
 # %% ../../nbs/8_use/4_commands/04_cli.ipynb #c11
 @main.command()
@@ -305,10 +312,10 @@ def reproduce(parameters: tuple[tuple[str, str], ...], **options: Any) -> None:
 
 @main.command()
 @click.argument("data", type=PATH)
-@option("--only", metavar="NAME", multiple=True, help="Run only this measurement. Repeatable.")
+@option("--only", metavar="NAME", multiple=True, help="Run only this benchmark. Repeatable.")
 @out_option("FILE", "Also write the table here.", required=False)
 def benchmark(data: Path, only: tuple[str, ...], out: Path | None) -> None:
-    """Time simkt beside its peers on a VOC folder."""
+    """Time simkt beside its baselines, on a data set with train and val splits."""
     if (result := simkt.benchmark(data, only, out)) is not None:
         echo(result)
 

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['Decorator', 'PATH', 'data_options', 'weak_option', 'device_option', 'model_argument', 'word_options',
-           'method_options', 'together', 'pairs', 'out_option', 'with_settings']
+           'method_options', 'together', 'pairs', 'width_and_height', 'out_option', 'with_settings']
 
 # %% ../../nbs/8_use/4_commands/03_options.ipynb #c02
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,17 @@ def pairs(*names: str, metavar: str, help: str) -> Decorator:
 
     return option(*names, multiple=True, callback=parse, metavar=metavar, help=f"{help} Repeatable.")
 
+
+def width_and_height(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    """The callback of an option such as `--size 640x480`."""
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"([0-9]{1,9})[xX×,]([0-9]{1,9})", text)):
+        raise click.BadParameter(f"{text!r} is not of the form 640x480")
+    return int(sides[1]), int(sides[2])
+
 # %% ../../nbs/8_use/4_commands/03_options.ipynb #fd50e4f3
 def _paths(name: str, help: str) -> Decorator:
     return option(name, type=PATH, multiple=True, help=f"{help} Repeatable.")
@@ -65,7 +77,7 @@ data_options = together(
 weak_option = option(
     "--weak", metavar="NAME,...", multiple=True, help="Use tags in place of these categories' boxes."
 )
-device_option = option("--device", help="cpu, cuda, cuda:1, ... [default: cuda if there is one]")
+device_option = option("--device", help="cpu, cuda, cuda:1, ... [default: cuda if it works]")
 model_argument = click.argument("model", type=PATH)
 
 
