@@ -8,7 +8,6 @@ import torch
 from PIL import Image
 
 import simkt
-from simkt.core.boxes import iou
 from simkt.data.scenes import CATEGORIES, SIZE, WEAK
 from simkt.engine.method import Method
 from simkt.use.methods import DEFAULT, METHODS, method_class
@@ -78,23 +77,11 @@ def test_add_gives_a_new_detector_or_a_refusal(detector, tag_folders, photos, tm
     assert_same(again.detect(photos, min_score=0), grown.detect(photos, min_score=0))
 
 
-def test_export_agrees_with_detect_or_is_refused(detector, photos, tmp_path, monkeypatch):
-    if not supports(detector.name, "export"):
+def test_a_method_that_cannot_be_exported_says_so(detector, tmp_path):
+    if not supports(detector.name, "export"):  # the others are in test_export.py
         with pytest.raises(simkt.SimktError, match="default method"):
             detector.export(tmp_path / "model.onnx")
         assert not list(tmp_path.iterdir())
-        return
-    import onnxruntime
-
-    monkeypatch.setenv("SIMKT_PRECISION", "float32")
-    detector = simkt.load(detector.save(tmp_path / "model"))
-    session = onnxruntime.InferenceSession(detector.export(tmp_path / "onnx/model.onnx"))
-    assert [path.name for path in (tmp_path / "onnx").iterdir()] == ["model.onnx"]
-    pixels = np.array(Image.open(photos[0]))
-    boxes, scores, labels = session.run(["boxes", "scores", "labels"], {"image": pixels})
-    best = detector.detect(pixels, min_score=0)[0][:3]
-    alike = (iou(best.boxes, boxes) > 0.9) & (best.labels[:, None] == labels)
-    assert len(best) and (alike & (abs(best.scores[:, None] - scores) < 0.03)).any(1).all()
 
 
 def scrambled(data, names):

@@ -82,8 +82,8 @@ class Method(ABC):
         """`(n, 4)` boxes of objects of any kind, the likeliest first."""
         return np.zeros((0, 4), np.float32)
 
-    def export(self, path: Path) -> None:
-        """Write one ONNX file that goes from an image to boxes."""
+    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
+        """Write one ONNX file that goes from an image, of any size or of this one, to boxes."""
         raise SimktError("only models of the default method and of maps can be exported to ONNX")
 
     def find(self, data: Dataset) -> Iterator[Detections]:

@@ -52,4 +52,7 @@ class Head(nn.Module):
         boxes, scores = decode(boxes, quality * (planes[..., 0] / 2).sqrt(), h, w, SUPPRESSION)
         keep = (scores > least) & (peaks > FAINTEST_PEAK)[:, None]
         scores = (self.calibration[0] * scores.clamp(1e-9, 1 - 1e-6).logit() + self.calibration[1]).sigmoid()
-        return boxes[keep], scores[keep], chosen[:, None].expand_as(keep)[keep]
+        labels = chosen[:, None].expand_as(keep)
+        if torch.compiler.is_compiling():
+            return boxes.flatten(0, 1), (scores * keep).flatten(), labels.flatten()
+        return boxes[keep], scores[keep], labels[keep]

@@ -139,10 +139,10 @@ class _Detecting(Method):
             tagged = [i for i, name in enumerate(self.categories) if name in sample.tags]
             yield self._detect(*features, torch.tensor(tagged, device=self.memory.device) if tagged else None)
 
-    def export(self, path: Path) -> None:
+    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
         from simkt.maps.onnx import export
 
-        export(self.extractor, self.heads, self.categories, self.threshold, path)
+        export(self.extractor, self.heads, self.categories, self.threshold, path, size)
 
 # %% ../../nbs/7_methods/2_maps/17_method.ipynb #c07
 class _Saved(_Detecting):

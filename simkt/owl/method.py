@@ -191,10 +191,10 @@ class OwlDetector(Method):
         regions = self.extractor(source, whole := Window(0, 0, 0, *source.size))
         return in_pixels(regions.boxes[nms(regions.boxes, regions.objectness, 0.6)], whole).numpy()
 
-    def export(self, path: Path) -> None:
+    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
         from simkt.owl.onnx import export
 
-        export(self.extractor, self.head, self.labels, self.categories, self.threshold, path)
+        export(self.extractor, self.head, self.labels, self.categories, self.threshold, path, size)
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
         about = {name: getattr(self, name) for name in ("labels", "categories", "weak", "threshold")}
