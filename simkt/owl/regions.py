@@ -127,7 +127,8 @@ class RegionExtractor:
         coarse, fine = (torch.stack(pictures).to(device) for pictures in zip(*windows))
         with self.runtime.autocast():
             proposals = proposer(coarse)
-        tokens = backbone(fine)[0] if fine.is_cpu and dtype != torch.int8 else backbone.tokens(fine)
+        with_cues = fine.is_cpu and dtype != torch.int8  # rounds as the entries under these keys were rounded
+        tokens = backbone(fine)[0] if with_cues else backbone.tokens(fine)
         words = self.words.to(device)
         return [describe(proposals.of(i), tokens[i], words) for i in range(len(windows))]
 
