@@ -35,6 +35,7 @@ setup(
     keywords=config["keywords"],
     license="Apache-2.0",
     python_requires=f">={config['min_python']}",
+    package_dir={"": "."},  # an editable install then puts the checkout on the path, with tests.fixtures
     packages=find_packages(include=["simkt", "simkt.*"]),
     package_data={"simkt": ["py.typed", "assets/*"]},
     cmdclass={"build_py": BuildWithFiles},

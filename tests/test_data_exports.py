@@ -16,8 +16,8 @@ import yaml
 from simkt.core.messages import SimktError
 from simkt.data.dataset import Dataset, Instance, Sample
 from simkt.data.exports import FORMATS, write_dataset
-from simkt.data.miniature import miniature
 from simkt.data.sources import read
+from tests.fixtures.files import miniature
 
 TOOLS = os.environ.get("SIMKT_TEST_TOOLS", "")
 needs_tools = pytest.mark.skipif(

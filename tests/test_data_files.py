@@ -11,8 +11,8 @@ from PIL import Image
 from simkt.core.messages import SimktError, log
 from simkt.data.dataset import Instance, Status
 from simkt.data.images import load_image
-from simkt.data.miniature import miniature
 from simkt.data.sources import read, survey
+from tests.fixtures.files import miniature
 
 SIZE, BOX = (80, 40), (20, 10, 60, 30)
 CAT = Instance("cat", BOX)

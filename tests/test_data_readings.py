@@ -13,9 +13,9 @@ from PIL import Image
 from simkt.core.messages import SimktError, log
 from simkt.data.dataset import Status
 from simkt.data.images import find_images, load_image
-from simkt.data.miniature import miniature
 from simkt.data.sources import survey
 from simkt.use.cli import main
+from tests.fixtures.files import miniature
 
 SIZE, BOX, BBOX, ROW = (80, 40), (20, 10, 60, 30), [20, 10, 40, 20], "0 0.5 0.5 0.5 0.5"
 HEADER = "image,label,x1,y1,x2,y2\n"

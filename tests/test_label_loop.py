@@ -17,8 +17,8 @@ import simkt
 from simkt.data.dataset import Dataset, Instance, Sample, Status
 from simkt.data.drafts import accept
 from simkt.data.exports import FORMATS, write_dataset
-from simkt.data.miniature import miniature
 from simkt.data.sources import survey
+from tests.fixtures.files import miniature
 
 SIZE, NAMES = (120, 90), ("sea lion", "猫", "no")
 FILES = ("a/IMG 1.jpg", "b/IMG 1.jpg", "=café (2).png", "100%25.jpeg", "scan.tif")

@@ -26,6 +26,7 @@ def test_the_wheel_has_all_that_the_package_reads(tmp_path):
     site = tmp_path / "site"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"simkt"}
     needed = [*ROOT.glob("simkt/assets/*"), *ROOT.glob("nbs/tables/*.ipynb"), ROOT / "data_manifest.yaml"]
     assert {path.name for path in needed} <= {path.name for path in site.rglob("*")}
     subprocess.run(

@@ -17,15 +17,15 @@ from PIL import Image
 
 import simkt
 from simkt.data.dataset import Instance, Status
-from simkt.data.miniature import miniature
 from simkt.editor import state as categories
 from simkt.editor.background import Schedule
 from simkt.editor.editor import Editor
 from simkt.editor.learner import Learner
 from simkt.editor.server import application
 from simkt.editor.session import review
-from simkt.editor.shapes import draw_shapes, fit_colours, only_tags
 from simkt.editor.work import Work
+from tests.fixtures.files import miniature
+from tests.fixtures.fruit import draw_shapes, fit_colours, only_tags
 
 
 @pytest.fixture(scope="module")

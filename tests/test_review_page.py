@@ -11,12 +11,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import simkt
-from simkt.editor.shapes import draw_shapes
 from simkt.use.methods import METHODS
+from tests.fixtures.fruit import draw_shapes
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-COLOURS = "simkt.editor.shapes:Colours"
+COLOURS = "tests.fixtures.fruit:Colours"
 COMMAND = f"""
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
