@@ -11,12 +11,12 @@ from torchvision.models import get_model
 
 import simkt
 from simkt.core.messages import SimktError
-from simkt.data import ilsvrc
 from simkt.data.scenes import WEAK
 from simkt.experiments.profiles import PROFILES
 from simkt.features.backbones import load_cnn
 from simkt.paper.senses import corpus, has_wordnet, meanings
 from simkt.use.cli import main
+from tests.fixtures import ilsvrc
 
 FEW = {"classifier_steps": 1, "classifier_batch": 2, "detector_steps": 1, "detector_batch": 2, "regions": 4}
 FEW |= {"proposals": 3, "search": 64}
