@@ -32,7 +32,7 @@ def separation(shown: Tensor, others: Tensor) -> float:
         return np.nan
     return float(torch.searchsorted(others.sort().values, shown.contiguous()).float().mean() / len(others))
 
-
+# %% ../../nbs/7_methods/1_owl/12_checking.ipynb #c8
 def separations(best: Tensor, views: Sequence[View]) -> Tensor:
     """That of each category, from the `(views, categories)` best logits."""
     status = torch.stack([view.status for view in views])
@@ -52,7 +52,7 @@ def held_out_logits(table: Table, views: Sequence[View], train: Callable[[Table]
     first, second = (train(table.without(half)).logits(table.features) for half in (odd, ~odd))
     return torch.where(odd[:, None], first, second)
 
-
+# %% ../../nbs/7_methods/1_owl/12_checking.ipynb #c12
 def box_ap(table: Table, logits: Tensor, views: Sequence[View], label: int) -> float:
     """One category's average precision over the views in which it is drawn."""
     drawn = {i: view for i, view in enumerate(views) if (view.whole & (view.labels == label)).any()}

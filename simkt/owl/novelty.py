@@ -39,7 +39,7 @@ def clusters(points: Tensor, images: Tensor) -> Tensor:
             centres = centres[torch.arange(len(centres)) != sizes.argmin()]
     return members
 
-
+# %% ../../nbs/7_methods/1_owl/08_novelty.ipynb #c9
 def radius(units: Tensor, members: Tensor, images: Tensor) -> Tensor:
     """The cosine distance from most of the `units` to their nearest cluster, leaving their own image out."""
     alike, others = units @ units.T, members * (images[:, None] != images)[..., None]

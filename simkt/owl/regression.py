@@ -28,7 +28,7 @@ def meant(proposals: Tensor, confidence: Tensor, drawn: Tensor) -> Tensor:
     """For each drawn box, the proposal for the same object: a confident one that overlaps it."""
     return proposals[(confidence[:, None] + 2 * box_iou(proposals, drawn).nan_to_num().log()).argmax(0)]
 
-
+# %% ../../nbs/7_methods/1_owl/09_regression.ipynb #c4
 def style(pairs: Sequence[Tensor]) -> Tensor | None:
     """The offset that explains each image's `(2, n, 4)` proposals and drawn boxes, if one does."""
     if len(pairs) < FEWEST_IMAGES:
@@ -38,14 +38,14 @@ def style(pairs: Sequence[Tensor]) -> Tensor | None:
     before, after = (box_iou(x, drawn).diagonal().median() for x in (proposals, moved(proposals, offset)))
     return offset if before < EXPLAINED < after else None
 
-# %% ../../nbs/7_methods/1_owl/09_regression.ipynb #c4
+# %% ../../nbs/7_methods/1_owl/09_regression.ipynb #c6
 def ridge(x: Tensor, wanted: Tensor, penalty: float) -> Tensor:
     """Eq. 7, solved in the smaller of its two forms."""
     if len(x) < x.shape[1]:
         return x.T @ torch.linalg.solve(x @ x.T + penalty * torch.eye(len(x)), wanted)
     return torch.linalg.solve(x.T @ x + penalty * torch.eye(x.shape[1]), x.T @ wanted)
 
-
+# %% ../../nbs/7_methods/1_owl/09_regression.ipynb #c13
 def _fitted(x: Tensor, wanted: Tensor, labels: Tensor, categories: int) -> Tensor:
     shared = ridge(x, wanted, SHARED_PENALTY)
     left = wanted - x @ shared

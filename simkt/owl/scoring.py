@@ -44,7 +44,7 @@ def features(regions: Regions) -> Features:
     salience = OBJECTNESS_POWER * regions.objectness.clamp(max=0) + SIZE_POWER * size.clamp(max=LARGE)
     return Features(torch.cat(parts, 1), regions.scales * regions.shifts, regions.objectness, salience)
 
-
+# %% ../../nbs/7_methods/1_owl/04_scoring.ipynb #c6
 class Scorer(NamedTuple):
     """A row for each category."""
 

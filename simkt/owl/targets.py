@@ -43,7 +43,7 @@ def balance(views: Sequence[View]) -> Balance:
     scale = (USUAL_EXAMPLES * (tags + boxes).clamp(min=1)).rsqrt()
     return Balance(boxes / counts.sum(0).clamp(min=1), absent.clamp(max=1), scale)
 
-
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c10
 def overlaps(boxes: Tensor, view: View) -> Tensor:
     """IoU with each marked box; for one that is no example, the share of the region that lies in it."""
     iou = box_iou(boxes, view.boxes).nan_to_num()
@@ -66,7 +66,7 @@ def _tag(label: int, logits: Tensor, eligible: Tensor, boxes: Tensor, usual: Ten
     negatives = (overlap < MATCH) & (logits < logits[best].minimum(usual) - FAR_BELOW)
     return Bag((overlap > SAME).nonzero()[:, 0], label, float(sure)), negatives
 
-# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c7
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c6
 def table_of(
     number: int,
     view: View,
@@ -124,7 +124,7 @@ def table_of(
         bags,
     )
 
-
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c16
 def best_logits(table: Table, logits: Tensor) -> Tensor:
     """The `(views, categories)` highest of the table's `logits`."""
     best, own = logits.new_full((int(table.views.max()) + 1, logits.shape[1]), -torch.inf), table.views >= 0

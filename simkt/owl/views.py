@@ -53,7 +53,7 @@ def view_of(data: Dataset, row: int, window: Window, tagged: int | None = None) 
         status[tagged] = Status.PRESENT
     return View(row, window, status, inside[seen > 0], labels[seen > 0], (drawn & (seen > 0.9))[seen > 0])
 
-
+# %% ../../nbs/7_methods/1_owl/05_views.ipynb #c8
 def side(box: Sequence[float]) -> float:
     return math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
 

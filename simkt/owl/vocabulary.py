@@ -44,7 +44,7 @@ def phrase(name: str) -> str:
     """What OWL-ViT is asked for, given a name as people write it on a folder."""
     return f"a photo of a {re.sub(r'[_ ]+', ' ', name).strip().lower()}"
 
-
+# %% ../../nbs/7_methods/1_owl/01_vocabulary.ipynb #c7
 def queries(names: Sequence[str], store: Store) -> Tensor:
     """A unit vector for each name or description."""
     return embed_phrases([phrase(name) for name in names], store)

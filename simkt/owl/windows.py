@@ -39,7 +39,7 @@ class Window(NamedTuple):
         """The side of one of OWL-ViT's patches, in the image's pixels."""
         return math.sqrt(math.prod(self.size) / PATCHES)
 
-
+# %% ../../nbs/7_methods/1_owl/02_windows.ipynb #c10
 def _spans(length: int, wanted: float) -> list[tuple[int, int]]:
     """Overlapping spans of about the `wanted` length that cover `length`."""
     n = max(1, round((length / wanted - OVERLAP) / (1 - OVERLAP)))

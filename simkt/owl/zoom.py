@@ -34,7 +34,7 @@ def _holding(windows: Sequence[Window], hints: Tensor) -> list[Window]:
     ]
     return [windows[i] for i in torch.cdist(centres[0], centres[1]).argmin(1).unique().tolist()]
 
-
+# %% ../../nbs/7_methods/1_owl/11_zoom.ipynb #c6
 def _seen(windows: Sequence[Window], look: Look, size: tuple[int, int]) -> list[Sighting]:
     """Sightings in pixels; a box that a closer window should not give has an infinite penalty."""
     seen = []
