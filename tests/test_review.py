@@ -17,7 +17,6 @@ from PIL import Image
 
 import simkt
 from simkt.data.dataset import Instance, Status
-from simkt.editor import state as categories
 from simkt.editor.background import Schedule
 from simkt.editor.editor import Editor
 from simkt.editor.learner import Learner
@@ -100,7 +99,7 @@ def test_any_sitting_resumes_as_it_ended(truth, actions):
                 steps.append(editor.submit(row, action, boxes, editor.view(row).version))
             else:
                 names = (name, other) if action in ("rename", "merge") else (name,)
-                steps.append(work.change(lambda state: getattr(categories, action)(state, *names)))  # noqa: B023
+                steps.append(work.change(lambda state: getattr(state, action)(*names)))  # noqa: B023
         except simkt.SimktError:
             pass
     work.close()
@@ -117,7 +116,7 @@ def test_any_sitting_resumes_as_it_ended(truth, actions):
 def test_fit_reads_the_folder_and_a_later_category_as_unknown(opened, truth):
     editor = opened()
     accept(editor, 0, truth.samples[0].instances)
-    editor.work.change(lambda state: categories.add(state, "fig"))
+    editor.work.change(lambda state: state.add("fig"))
     accept(editor, 1, [Instance("fig", (1, 2, 30, 40), score=0.5)])
     data = simkt.read(editor.work.folder)
     status = data.status[:, [data.index["apple"], data.index["fig"]]].tolist()
@@ -209,3 +208,40 @@ def test_the_server_needs_its_token_and_answers_while_a_fit_runs_or_fails(truth,
         accept(running.editor, 0, truth.samples[0].instances)
         release.set()
     assert running.detector is None and len(simkt.read(tmp_path / "a")) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "names", "describe"),
+    [
+        (("rename", "apple", "tomato"), ["fig"], {"tomato": "red", "plum": "blue", "fig": "soft"}),
+        (("rename", "fig", "date"), ["date"], {"apple": "red", "plum": "blue", "date": "soft"}),
+        (("merge", "apple", "plum"), ["fig"], {"plum": "blue", "fig": "soft"}),
+        (("merge", "apple", "lemon"), ["fig"], {"plum": "blue", "fig": "soft"}),
+        (("remove", "apple"), ["fig"], {"plum": "blue", "fig": "soft"}),
+        (("remove", "fig"), [], {"apple": "red", "plum": "blue"}),
+    ],
+)
+def test_names_and_descriptions_follow_their_categories(
+    truth, tmp_path, monkeypatch, change, names, describe
+):
+    asked = []
+
+    def fit(data, settings, names=(), describe=None, **_):
+        asked.append((settings, list(names), describe))
+        return fit_colours(replace(data, categories=(*data.categories, *names)))
+
+    monkeypatch.setattr("simkt.editor.session.fit_detector", fit)
+    words = {"names": ["fig"], "describe": {"Apple": "red", "plum": "blue", "fig": "soft"}, "rounds": 2}
+    with review(only_tags(truth), out=tmp_path, settings=words, browser=False, wait=False) as running:
+        accept(running.editor, 0, truth.samples[0].instances)
+        running.editor.work.change(lambda state: getattr(state, change[0])(*change[1:]))
+    assert asked[-1] == ({"rounds": 2}, names, describe)
+    assert set(running.detector.categories) == set(running.editor.work.state.ids)
+
+
+def test_a_description_of_no_category_is_refused_at_once(truth, tmp_path):
+    with pytest.raises(simkt.SimktError, match="--describe names 'aple'"):
+        review(
+            only_tags(truth), out=tmp_path, settings={"describe": {"aple": "red"}}, browser=False, wait=False
+        )
+    assert not list(tmp_path.iterdir())

@@ -52,9 +52,8 @@ def _overlapping(found: Found, truth: Truth, needed: np.ndarray) -> tuple[np.nda
     by_key, rows = np.argsort(true_keys, kind="stable"), np.flatnonzero(np.isin(keys, true_keys))
     first, last = (np.searchsorted(true_keys[by_key], keys[rows], side) for side in ("left", "right"))  # type: ignore[call-overload]
     parts = []
-    for part in np.array_split(
-        np.arange(len(rows)), 1 + (last - first).sum() // 500_000
-    ):  # bounds the memory
+    # Bounds the memory.
+    for part in np.array_split(np.arange(len(rows)), 1 + (last - first).sum() // 500_000):
         counts = last[part] - first[part]
         d = np.repeat(rows[part], counts)
         t = by_key[np.repeat(first[part] - counts.cumsum() + counts, counts) + np.arange(len(d))]

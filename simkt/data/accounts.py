@@ -21,12 +21,13 @@ _COMPANIONS = re.compile(
     r"(readme|~\$|sample_?submission).*|licen[cs]e(\.txt)?|(simkt|notes|dataset_meta|dataset_infos?)\.json"
     r"|ultralytics\.yml|labelmap\.txt|(predefined_)?classes\.txt"
 )
+# One is beside the review.csv of `label`.
 _EXPORTED = (
     "simkt.json",
     "data.yaml",
     "annotations",
     "Annotations",
-)  # one is beside the review.csv of `label`
+)
 
 
 class Listing(NamedTuple):

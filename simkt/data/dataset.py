@@ -119,43 +119,40 @@ class Dataset:
     def withhold(self, names: Iterable[str]) -> Self:
         """Make `names` weak: their boxes are replaced by complete tags."""
         weak = frozenset(names)
-        _require_present(self, weak)
+        self._require_present(weak)
         return replace(self, samples=tuple(sample.without_boxes(weak) for sample in self.samples))
 
     def to_pandas(self) -> "pd.DataFrame":
         """Per category: its kind, its number of boxes, and its number of images of each status."""
-        return _summary(self)
+        import pandas as pd
+
+        labels = [self.index[one.name] for sample in self.samples for one in sample.instances]
+        kinds = dict.fromkeys(self.strong, "strong") | dict.fromkeys(self.weak, "weak")
+        columns = {
+            "kind": [kinds.get(name, "unused") for name in self.categories],
+            "boxes": np.bincount(np.array(labels, int), minlength=len(self.categories)),
+            "boxed images": (self.status == Status.BOXES).sum(0),
+            "tagged images": (self.status == Status.PRESENT).sum(0),
+            "absent": (self.status == Status.ABSENT).sum(0),
+            "unknown": (self.status == Status.UNKNOWN).sum(0),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.categories, name="category"))
+
+    def _require_present(self, names: frozenset[str]) -> None:
+        for name in sorted(names - {*self.strong, *self.weak}):
+            if name in self.categories:
+                raise SimktError(f"weak category {name!r} is in none of the training images")
+            close = get_close_matches(name, self.categories, 1)
+            hint = (
+                f"did you mean {close[0]!r}?" if close else f"the data has {', '.join(self.categories[:20])}"
+            )
+            raise SimktError(f"unknown weak category {name!r}; {hint}")
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} images, {len(self.strong)} strong and {len(self.weak)} weak categories)"
 
     def _repr_html_(self) -> str:
         return f"<p>{self!r}</p>{self.to_pandas().to_html(max_rows=100)}"
-
-# %% ../../nbs/2_data/2_dataset/01_dataset.ipynb #c06
-def _require_present(data: Dataset, names: frozenset[str]) -> None:
-    for name in sorted(names - {*data.strong, *data.weak}):
-        if name in data.categories:
-            raise SimktError(f"weak category {name!r} is in none of the training images")
-        close = get_close_matches(name, data.categories, 1)
-        hint = f"did you mean {close[0]!r}?" if close else f"the data has {', '.join(data.categories[:20])}"
-        raise SimktError(f"unknown weak category {name!r}; {hint}")
-
-
-def _summary(data: Dataset) -> "pd.DataFrame":
-    import pandas as pd
-
-    labels = [data.index[one.name] for sample in data.samples for one in sample.instances]
-    kinds = dict.fromkeys(data.strong, "strong") | dict.fromkeys(data.weak, "weak")
-    columns = {
-        "kind": [kinds.get(name, "unused") for name in data.categories],
-        "boxes": np.bincount(np.array(labels, int), minlength=len(data.categories)),
-        "boxed images": (data.status == Status.BOXES).sum(0),
-        "tagged images": (data.status == Status.PRESENT).sum(0),
-        "absent": (data.status == Status.ABSENT).sum(0),
-        "unknown": (data.status == Status.UNKNOWN).sum(0),
-    }
-    return pd.DataFrame(columns, index=pd.Index(data.categories, name="category"))
 
 # %% ../../nbs/2_data/2_dataset/01_dataset.ipynb #c10
 def hold_out(data: Dataset, share: float, seed: int) -> tuple[Sequence[int], Sequence[int]]:

@@ -126,9 +126,8 @@ def _tags(folder: Path, files: Sequence[Path], request: Request) -> Source:
     )
     readable = {file: format for file, format in found.items() if format and format.read}
     tops = {image.relative_to(folder).parts[:-1][:1] for image in images}
-    if not all(
-        top and is_plain(top[0]) for top in tops
-    ):  # what is given as boxes is not also the folder's tags
+    # What is given as boxes is not also the folder's tags.
+    if not all(top and is_plain(top[0]) for top in tops):
         home = folder.resolve()
         boxes = [
             one

@@ -217,9 +217,8 @@ def locate(
     above = [place.parent for place in places if place.name.lower() in LABEL_FOLDERS]
     roots = [root for root in (request.images, near, *above) if root]
     found = {text: path for text in texts if (path := _as_written(text, roots))}
-    if all(
-        portable(text).is_absolute() for text in found
-    ):  # paths from the working folder, as `detect` writes
+    # Paths from the working folder, as `detect` writes.
+    if all(portable(text).is_absolute() for text in found):
         found |= {
             text: path
             for text in texts
@@ -264,10 +263,11 @@ def _own_name(record: Record, name: str, labels: Path, plain_only: bool) -> str:
 def with_own_images(records: Sequence[Record], labels: Path, images: Path, request: Request) -> list[Record]:
     """Records from one file each under `labels`, with their images in place of the names that they state."""
     own = [one.path.name if one.path.stem == one.origin.stem else one.origin.stem for one in records]
+    # One folder of annotations may have a name that its images' folder lacks.
     for plain_only in (
         False,
         True,
-    ):  # one folder of annotations may have a name that its images' folder lacks
+    ):
         names = [_own_name(record, name, labels, plain_only) for record, name in zip(records, own)]
         found = locate(names, images, request)
         if (

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.ap import FALSE, Found, Truth, match
 from ..core.detections import Detections
 from .dataset import Dataset
-from .evaluation import align, judged
+from .evaluation import align
 from .records import name_key
 
 # %% ../../nbs/3_evaluation/03_measures.ipynb #c03
@@ -23,9 +23,8 @@ def corloc(
     """Percent for each of `names` that has true boxes; by default for every category."""
     aligned = align(detections, truth)
     found, true = aligned.found, Truth(*(column[~aligned.truth.crowd] for column in aligned.truth))
-    _, rows = np.unique(
-        found.images * len(aligned.names) + found.labels, return_index=True
-    )  # best come first
+    # Best come first.
+    _, rows = np.unique(found.images * len(aligned.names) + found.labels, return_index=True)
     best = Found(*(column[rows] for column in found))
     shown, right = np.zeros((2, *aligned.status.shape), bool)
     shown[true.images[~true.difficult], true.labels[~true.difficult]] = True
@@ -68,7 +67,7 @@ def coco_sets(
         ],
         "categories": [{"id": k, "name": name} for k, name in enumerate(aligned.names, 1)],
     }
-    ours = _entries(found, judged(aligned) & wanted[found.labels], "score", found.scores)
+    ours = _entries(found, aligned.judged() & wanted[found.labels], "score", found.scores)
     theirs = _entries(true, wanted[true.labels], "iscrowd", (true.crowd | true.difficult).astype(int))
     return lists | {"annotations": theirs}, lists | {"annotations": ours}
 

@@ -188,9 +188,8 @@ class Request:
     offered: list[str] = field(default_factory=list)  # those that there were to choose from
     met_headers: set[str] = field(default_factory=set)
     used: set[str] = field(default_factory=set)  # the full paths of the files that were read
-    passed: dict[str, Problem] = field(
-        default_factory=dict
-    )  # why a file was not, unless another input uses it
+    # Why a file was not, unless another input uses it.
+    passed: dict[str, Problem] = field(default_factory=dict)
 
     def note(self, file: Path, kind: str, detail: str = "") -> None:
         self.problems.append(Problem(file, kind, detail))

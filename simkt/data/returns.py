@@ -22,7 +22,7 @@ _ANNOTATIONS = ("annotations", "Annotations", "labels", "labels/train")  # where
 
 
 @dataclass
-class _Sighting:
+class _Occurrence:
     """What one source says of an image that is in a draft."""
 
     record: Record
@@ -35,6 +35,43 @@ class _Sighting:
     matches: list[Match] = field(default_factory=list)
     changed: frozenset[str] = frozenset()
     gone: frozenset[str] = frozenset()
+
+    def restore(self, listed: frozenset[str], flags: Sequence[str], had_guesses: bool) -> None:
+        """Put back what the format lost."""
+        record, written = self.record, self.written
+        ours = {name_key(name): name for name in self.draft.data.categories}
+
+        def spelled(names: Iterable[str]) -> frozenset[str]:
+            return frozenset(ours.get(name_key(name), name) for name in names)
+
+        before = (*written.instances, *written.guesses)
+        boxes = [restored(match, self.known, flags) for match in self.matches]
+        boxes = [box._replace(name=ours.get(name_key(box.name), box.name)) for box in boxes]
+        boxes += [box for box in before if not self._spoken_for(box, listed, had_guesses)]
+        now = corrected(written, boxes, written.path in self.draft.checked)
+        self.changed = frozenset(box.name for box in set(boxes) ^ set(before))
+        self.gone = frozenset(box.name for box in before) - now.present - {box.name for box in now.guesses}
+        record.instances = [*now.instances, *now.guesses]
+        record.tags = now.tags | (spelled(record.tags) - written.tags)
+        record.complete = now.complete | (spelled(record.complete or ()) - set(ours.values()))
+
+    def as_tags(self) -> None:
+        """A draft given as tags says what it was told, not what its format implies."""
+        only_guessed = {box.name for box in self.written.guesses} - self.written.present
+        self.record.tags = self.written.tags | (self.record.tags - only_guessed)
+        self.record.complete = self.written.complete
+
+    def _spoken_for(self, box: Instance, listed: frozenset[str], had_guesses: bool) -> bool:
+        """Whether the source would have this written box, unless the user had changed it."""
+        record, key = self.record, name_key(box.name)
+        if box.crowd and self.draft.format in ("yolo", "label-studio"):
+            return False
+        if box.score is not None:
+            return self.own or had_guesses or key in listed
+        unsure = map(name_key, record.unknown | (record.tags - self.written.tags))  # a box was unreadable
+        return key not in unsure and (
+            self.own or (key in listed and bool(record.instances or record.complete))
+        )
 
 # %% ../../nbs/2_data/4_drafts/05_returns.ipynb #36a7f772
 def _drafts(records: Iterable[Record]) -> list[Draft]:
@@ -70,94 +107,53 @@ class _Finder:
         )
 
 
-def _sighting(record: Record, finders: Sequence[_Finder], by_pixels: bool) -> _Sighting | None:
+def _occurrence(record: Record, finders: Sequence[_Finder], by_pixels: bool) -> _Occurrence | None:
     if not (found := [(one, sample) for one in finders if (sample := one.find(record, by_pixels))]):
         return None
     place = record.origin.parent.resolve()
     own = [(finder, sample) for finder, sample in found if place in finder.places]
     (finder, written), samples = (own or found)[-1], [sample for _, sample in reversed(own or found)]
     known = [one for sample in samples for one in (*sample.instances, *sample.guesses)]
-    return _Sighting(record, found[-1][1].path, finder.draft, written, known, bool(own))
+    return _Occurrence(record, found[-1][1].path, finder.draft, written, known, bool(own))
 
 # %% ../../nbs/2_data/4_drafts/05_returns.ipynb #d13863a7
-def _is_version(sightings: Sequence[_Sighting]) -> bool:
-    matches = [(match, one.known) for one in sightings for match in one.matches]
-    if any(one.own for one in sightings):
+def _is_version(occurrences: Sequence[_Occurrence]) -> bool:
+    matches = [(match, one.known) for one in occurrences for match in one.matches]
+    if any(one.own for one in occurrences):
         return True
     if all(match.found.score is not None for match, _ in matches) and any(
         is_foreign(*pair) for pair in matches
     ):
         return False
     new = any(not match.written or match.written.score is not None for match, _ in matches)
-    return new or any(not (one.written.instances or one.written.complete) for one in sightings)
-
-
-def _spoken_for(box: Instance, one: _Sighting, listed: frozenset[str], had_guesses: bool) -> bool:
-    """Whether the source would have this written box, unless the user had changed it."""
-    record, key = one.record, name_key(box.name)
-    if box.crowd and one.draft.format in ("yolo", "label-studio"):
-        return False
-    if box.score is not None:
-        return one.own or had_guesses or key in listed
-    unsure = map(name_key, record.unknown | (record.tags - one.written.tags))  # a box was unreadable
-    return key not in unsure and (one.own or (key in listed and bool(record.instances or record.complete)))
+    return new or any(not (one.written.instances or one.written.complete) for one in occurrences)
 
 # %% ../../nbs/2_data/4_drafts/05_returns.ipynb #d212b9a2
-def _restore(one: _Sighting, listed: frozenset[str], flags: Sequence[str], had_guesses: bool) -> None:
-    """Put back what the format lost."""
-    record, written, ours = (
-        one.record,
-        one.written,
-        {name_key(name): name for name in one.draft.data.categories},
-    )
-
-    def spelled(names: Iterable[str]) -> frozenset[str]:
-        return frozenset(ours.get(name_key(name), name) for name in names)
-
-    before = (*written.instances, *written.guesses)
-    boxes = [restored(match, one.known, flags) for match in one.matches]
-    boxes = [box._replace(name=ours.get(name_key(box.name), box.name)) for box in boxes]
-    boxes += [box for box in before if not _spoken_for(box, one, listed, had_guesses)]
-    now = corrected(written, boxes, written.path in one.draft.checked)
-    one.changed = frozenset(box.name for box in set(boxes) ^ set(before))
-    one.gone = frozenset(box.name for box in before) - now.present - {box.name for box in now.guesses}
-    record.instances = [*now.instances, *now.guesses]
-    record.tags = now.tags | (spelled(record.tags) - written.tags)
-    record.complete = now.complete | (spelled(record.complete or ()) - set(ours.values()))
-
-
-def _compare(source: Source, sightings: Sequence[_Sighting]) -> None:
-    for one in sightings:
+def _compare(source: Source, occurrences: Sequence[_Occurrence]) -> None:
+    for one in occurrences:
         one.matches = match_boxes(one.record.instances, one.known, one.written.size)
-    if not _is_version(sightings):
+    if not _is_version(occurrences):
         return
-    found = [match.found for one in sightings for match in one.matches]
+    found = [match.found for one in occurrences for match in one.matches]
     flags = [flag for flag in ("difficult", "crowd") if any(getattr(box, flag) for box in found)]
     listed = frozenset(map(name_key, (*source.declared, *source.used, *(box.name for box in found))))
-    had_guesses = any(m.written and m.written.score is not None for one in sightings for m in one.matches)
-    for one in sightings:
+    had_guesses = any(m.written and m.written.score is not None for one in occurrences for m in one.matches)
+    for one in occurrences:
         one.version = True
-        _restore(one, listed, flags, had_guesses)
+        one.restore(listed, flags, had_guesses)
 
 # %% ../../nbs/2_data/4_drafts/05_returns.ipynb #da30979b
-def _give_way(sightings: Sequence[_Sighting]) -> None:
+def _give_way(occurrences: Sequence[_Occurrence]) -> None:
     """Keep each category of one image where it was changed, and give all its records one path."""
-    changed = frozenset().union(*(one.changed for one in sightings))
-    gone = set(map(name_key, frozenset().union(*(one.gone for one in sightings))))
-    path = next((one.record.path for one in sightings if not (one.version or one.own)), None)
-    for one in sightings:
+    changed = frozenset().union(*(one.changed for one in occurrences))
+    gone = set(map(name_key, frozenset().union(*(one.gone for one in occurrences))))
+    path = next((one.record.path for one in occurrences if not (one.version or one.own)), None)
+    for one in occurrences:
         stale = changed - one.changed if one.version else changed & one.written.boxed
         record, keys = one.record, set(map(name_key, stale))
         record.instances = [box for box in record.instances if name_key(box.name) not in keys]
         record.tags = frozenset(name for name in record.tags if name_key(name) not in gone)
-        record.path = path or sightings[0].record.path
-
-
-def _as_tags(one: _Sighting) -> None:
-    """A draft given as tags says what it was told, not what its format implies."""
-    only_guessed = {box.name for box in one.written.guesses} - one.written.present
-    one.record.tags = one.written.tags | (one.record.tags - only_guessed)
-    one.record.complete = one.written.complete
+        record.path = path or occurrences[0].record.path
 
 
 def _note_leftovers(record: Record, request: Request) -> None:
@@ -184,18 +180,20 @@ def reconcile(loaded: Mapping[str, Sequence[Source]], request: Request) -> None:
     finders = [_Finder(draft) for draft in _drafts(one for one in from_files if one.origin != one.path)]
     by_image = defaultdict(list)
     for role, source in ((role, source) for role, group in loaded.items() for source in group if finders):
-        sightings = list(filter(None, (_sighting(one, finders, role == "boxes") for one in source.records)))
-        if role == "boxes" and sightings and sightings[0].record.origin != sightings[0].record.path:
-            _compare(source, sightings)
-        for draft in {one.draft for one in sightings if one.own}:
+        occurrences = list(
+            filter(None, (_occurrence(one, finders, role == "boxes") for one in source.records))
+        )
+        if role == "boxes" and occurrences and occurrences[0].record.origin != occurrences[0].record.path:
+            _compare(source, occurrences)
+        for draft in {one.draft for one in occurrences if one.own}:
             source.declared = list(dict.fromkeys([*draft.data.categories, *source.declared]))
             source.ids = dict(draft.data.ids) | source.ids
-        for one in sightings:
+        for one in occurrences:
             by_image[one.image].append(one)
             if role == "tags" and one.own:
-                _as_tags(one)
-    for sightings in by_image.values():
-        _give_way(sightings)
-        for one in sightings:
+                one.as_tags()
+    for occurrences in by_image.values():
+        _give_way(occurrences)
+        for one in occurrences:
             _note_leftovers(one.record, request)
     _join_copies(loaded)

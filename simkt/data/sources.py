@@ -81,9 +81,8 @@ def _from_path(path: Path, role: str, request: Request, listings: list[Listing])
     source, listing = _background(path) if role == "background" else read_input(path, role, request)
     request.use(*{file for record in source.records for file in (record.path, record.origin)})
     listings += [listing] if listing else []
-    for record in (
-        source.records if role == "tags" else ()
-    ):  # a name is a tag, even where its box is unreadable
+    # A name is a tag, even where its box is unreadable.
+    for record in source.records if role == "tags" else ():
         if lost := frozenset(one.name for one in record.instances if one.name and math.isnan(sum(one.box))):
             record.only_present(lost)
     source = _checked(source, request)
@@ -195,9 +194,8 @@ def _union(*sets: frozenset[str] | None) -> frozenset[str]:
 class _Merger:
     names: Mapping[str, str]
     request: Request
-    shared: dict[frozenset[str], frozenset[str]] = field(
-        default_factory=dict
-    )  # one copy of each set of names
+    # One copy of each set of names.
+    shared: dict[frozenset[str], frozenset[str]] = field(default_factory=dict)
 
     def final(self, names: frozenset[str]) -> frozenset[str]:
         if names not in self.shared:
@@ -258,6 +256,18 @@ class Survey(NamedTuple):
     notes: list[str]  # decisions about names
     origins: dict[str, set[int]]  # for each category, the positions of the sources that use it
     counts: Sequence[str] = ()  # of the files that are rightly unused, for `inspect`
+
+    def announce(self, most: int = 5) -> None:
+        kinds = defaultdict(list)
+        for problem in self.problems:
+            kinds[problem.kind].append(problem)
+        for problems in kinds.values():
+            for problem in problems[:most]:
+                notice(str(problem))
+            if len(problems) > most:
+                notice(f"... and {len(problems) - most} more like these; `simkt inspect` lists them all.")
+        for note in self.notes:
+            notice(note)
 
 # %% ../../nbs/2_data/5_reading/04_sources.ipynb #a03c964a
 _NOTHING = (
@@ -388,19 +398,6 @@ def survey(
     return found._replace(counts=list(dict.fromkeys(counts)))
 
 # %% ../../nbs/2_data/5_reading/04_sources.ipynb #c15
-def _announce(found: Survey, most: int = 5) -> None:
-    kinds = defaultdict(list)
-    for problem in found.problems:
-        kinds[problem.kind].append(problem)
-    for problems in kinds.values():
-        for problem in problems[:most]:
-            notice(str(problem))
-        if len(problems) > most:
-            notice(f"... and {len(problems) - most} more like these; `simkt inspect` lists them all.")
-    for note in found.notes:
-        notice(note)
-
-# %% ../../nbs/2_data/5_reading/04_sources.ipynb #3fde3f28
 def read(
     boxes: Inputs = (),
     tags: Inputs = (),
@@ -433,5 +430,5 @@ def read(
         complete_tags=complete_tags,
         columns=columns,
     )
-    _announce(found)
+    found.announce()
     return found.data

@@ -43,22 +43,6 @@ class Progress:
     error: str = ""
     notices: list[str] = field(default_factory=list)  # of the latest fit
 
-
-def _take_up(editor: Editor, device: str | None) -> tuple[int, State | None]:
-    """Adopt the folder's model, or else the one to start from.
-
-    Returns how many images its successor must have at least, and the state that it already does justice to.
-    """
-    state, file, start = editor.work.state, editor.work.folder / MODEL, editor.learner.start
-    if file.exists():
-        editor.learner.adopt(saved := load(file, device), state)
-        return len(saved.training_images - (start.training_images if start else frozenset())), None
-    if start is None:
-        return 0, None
-    editor.learner.adopt(start, state, state.names)
-    start.save(file)
-    return 0, state if state.ids.keys() == set(start.categories) and not state.checked else None
-
 # %% ../../nbs/8_use/3_review/06_background.ipynb #c04
 class Schedule:
     """Decides on the next step, and takes it."""
@@ -73,15 +57,24 @@ class Schedule:
         self._spread = spread_rows(editor.work.state, "spread", editor.seed)
 
     def begin(self) -> None:
-        self._floor, self.learned = _take_up(self.editor, self.device)
+        """Adopt the folder's model, or else the one to start from."""
+        state, file, start = self.editor.work.state, self.editor.work.folder / MODEL, self.learner.start
+        if file.exists():
+            self.learner.adopt(saved := load(file, self.device), state)
+            self._floor = len(saved.training_images - (start.training_images if start else frozenset()))
+        elif start:
+            self.learner.adopt(start, state, state.names)
+            start.save(file)
+            if state.ids.keys() == set(start.categories) and not state.checked:
+                self.learned = state
 
     def _rows(self, state: State) -> tuple[list[int], list[int]]:
         """The rows to train on, and those to choose among."""
         if not self._planned or self._planned[:2] != (state, self.category):
             ahead = waiting(state, (r for r in self.editor.order if r not in self.wanted), self.category)
             self._planned = state, self.category, training_rows(state, self._spread), ahead
-        course, ahead = ([row for row in rows if row not in self._broken] for rows in self._planned[2:])
-        return course, ahead
+        training, ahead = ([row for row in rows if row not in self._broken] for rows in self._planned[2:])
+        return training, ahead
 
     def refit(self) -> None:
         self.learned = state = self.editor.work.state
@@ -96,14 +89,13 @@ class Schedule:
     def step(self, paused: bool = False) -> bool:
         """Do the most urgent thing; False if there is nothing to do."""
         state, learner, progress = self.editor.work.state, self.learner, self.progress
-        (course, ahead), seen, behind = self._rows(state), learner.predictions, unlearned(state, self.learned)
-        cold, warm = (
-            [r for r in dict.fromkeys(course + ahead) if r not in seen],
-            sum(r in seen for r in course),
-        )
-        progress.total, progress.done = (total := len({*course, *ahead})), total - len(cold)
-        grown = warm >= 4 * max(self._used, len(state.ids), 1) or len(course) == warm > self._used
-        grown |= not learner.model and self._used < len(course)  # a method may refuse too few images
+        training, ahead = self._rows(state)
+        seen, behind = learner.predictions, unlearned(state, self.learned)
+        cold = [row for row in dict.fromkeys(training + ahead) if row not in seen]
+        warm = sum(row in seen for row in training)
+        progress.total, progress.done = (total := len({*training, *ahead})), total - len(cold)
+        grown = warm >= 4 * max(self._used, len(state.ids), 1) or len(training) == warm > self._used
+        grown |= not learner.model and self._used < len(training)  # a method may refuse too few images
         wanted = [row for row in self.wanted if row not in self._broken] if learner.model else []
         urgent = [row for row in wanted if row not in learner.current or row not in learner.candidates]
         later = [r for r in ahead if r in seen and r not in learner.current] + cold if learner.model else []

@@ -113,18 +113,6 @@ def waiting(state: State, order: Iterable[int], category: str | None = None) -> 
     skipped[:] = sorted(skipped, key=lambda row: state.entries[row].skipped)[:1]
     return next(filter(None, queues), [])[:AHEAD]
 
-
-def _option(state: State, row: int, learner: Learner) -> Option:
-    sample, one = state.known(row), learner.predictions.get(row)
-    found = one.under(state) if one and not (sample.present or sample.complete) else None
-    shows = shown(sample, found, one.threshold if one else 0)
-    return Option(shows, one.doubt if one else -0.99, learner.scenes.get(row))  # with no proposals, last
-
-
-def _best(state: State, row: int, learner: Learner, category: str) -> float:
-    found = one.under(state) if (one := learner.predictions.get(row)) else None
-    return float(found.scores[found.names.index(category)]) if found and category in found.names else 0.0
-
 # %% ../../nbs/8_use/3_review/05_editor.ipynb #c09
 class View(NamedTuple):
     """One image, as the user is to see it."""
@@ -167,9 +155,9 @@ class Editor:
         first = [planned] if planned is not None and planned in rows else []
         rows = [row for row in dict.fromkeys(rows) if row not in first]
         if category and not any(category in state.samples[row].present for row in rows):
-            return (first + sorted(rows, key=lambda row: -_best(state, row, self.learner, category)))[:2]
-        done = [_option(state, row, self.learner) for row in (*state.checked, *first)]
-        chosen = choose([_option(state, row, self.learner) for row in rows], done, self.rule)
+            return (first + sorted(rows, key=lambda row: -self._best_score(state, row, category)))[:2]
+        done = [self._option(state, row) for row in (*state.checked, *first)]
+        chosen = choose([self._option(state, row) for row in rows], done, self.rule)
         return first + [rows[i] for i in islice(chosen, 2 - len(first))]
 
     def view(self, row: int) -> View:
@@ -195,3 +183,14 @@ class Editor:
     def estimates(self) -> dict[str, Estimate | None]:
         state = self.work.state
         return estimates((one.outcomes for one in state.checked.values()), state.ids)
+
+    def _option(self, state: State, row: int) -> Option:
+        sample, one = state.known(row), self.learner.predictions.get(row)
+        found = one.under(state) if one and not (sample.present or sample.complete) else None
+        shows = shown(sample, found, one.threshold if one else 0)
+        # With no proposals, last.
+        return Option(shows, one.doubt if one else -0.99, self.learner.scenes.get(row))
+
+    def _best_score(self, state: State, row: int, category: str) -> float:
+        found = one.under(state) if (one := self.learner.predictions.get(row)) else None
+        return float(found.scores[found.names.index(category)]) if found and category in found.names else 0.0

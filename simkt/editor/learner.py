@@ -6,21 +6,24 @@
 __all__ = ['Fit', 'TAGGED', 'AHEAD', 'Model', 'Prediction', 'Learner', 'spread_rows', 'training_rows']
 
 # %% ../../nbs/8_use/3_review/04_learner.ipynb #c02
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..core.detections import Detections
 from ..data.dataset import Dataset
+from ..data.records import name_key
 from .state import State
 from ..engine.store import file_key
 from ..use.detector import Detector
 from ..use.selection import Option, choose, doubt, scene
 
-Fit = Callable[[Dataset], Detector]
+Fit = Callable[..., Detector]  # of a `Dataset`, and of `names` and `describe` if the learner has any
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Model:
 
     detector: Detector
     ids: Mapping[str, int]
-    taught: frozenset[int]  # the rows whose checked boxes it, or a model before it, may have learned from
+    trained_on: frozenset[int]  # rows whose checked boxes it, or a model before it, may have learned from
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,8 @@ class Learner:
 
     fit: Fit
     start: Detector | None = None
+    names: Sequence[str] = ()  # categories that need no images, as the user gave them
+    describe: Mapping[str, str] = field(default_factory=dict)  # likewise by the given name
     model: Model | None = None
     predictions: dict[int, Prediction] = field(default_factory=dict)
     fair: dict[int, Prediction] = field(default_factory=dict)
@@ -67,8 +72,21 @@ class Learner:
         """Make `detector` the model; `names` leads from its categories to those of `state`."""
         today = {name: names.get(name) if names else name for name in detector.categories}
         ids = {name: state.ids[new] for name, new in today.items() if new and new in state.ids}
-        taught = frozenset(state.checked).union(self.model.taught if self.model else ())
-        self.model, self.current = Model(detector, ids, taught), set()
+        trained_on = frozenset(state.checked).union(self.model.trained_on if self.model else ())
+        self.model, self.current = Model(detector, ids, trained_on), set()
+
+    def _words(self, state: State, data: Dataset, known: Sequence[str]) -> dict[str, Any]:
+        """`names` and `describe` as they are called today, to add `data` to a model that has `known`."""
+        today = {name_key(old): new for old, new in (*zip(state.ids, state.ids), *state.names.items())}
+        named = dict.fromkeys(today.get(name_key(name)) for name in self.names)
+        names, parts = [name for name in named if name and name not in known], Counter(state.names.values())
+        describe = {
+            new: text
+            for old, text in self.describe.items()
+            if (new := today.get(name_key(old))) and new in (*data.categories, *names)
+            if parts[new] <= 1 or name_key(new) == name_key(old)
+        }
+        return {option: given for option, given in (("names", names), ("describe", describe)) if given}
 
     def refit(self, state: State, rows: Iterable[int]) -> Detector | None:
         """Fit on some images; None if they show no category."""
@@ -81,10 +99,10 @@ class Learner:
             names := {old: state.names[old] for old in base.categories if state.names[old] != old}
         ):
             base = replace(base, method=base.method.relabelled(names))
-        detector = base.add(boxes=data) if base else self.fit(data)
-        self.adopt(
-            detector := replace(detector, ids={name: state.ids[name] for name in detector.categories}), state
-        )
+        words = self._words(state, data, base.categories if base else ())
+        detector = base.add(boxes=data, **words) if base else self.fit(data, **words)
+        detector = replace(detector, ids={name: state.ids[name] for name in detector.categories})
+        self.adopt(detector, state)
         return detector
 
     def look(self, state: State, row: int, closely: bool = False) -> None:
@@ -95,7 +113,7 @@ class Learner:
             found = next(iter(method.predict([sample.path], cache=True)))[:300]
             seen = Prediction(found, self.model.ids, method.threshold, 0.0)
             self.predictions[row] = seen = replace(seen, doubt=doubt(sample, seen.under(state)))
-            if row not in self.model.taught and not self._known_from_the_start(sample.path):
+            if row not in self.model.trained_on and not self._known_from_the_start(sample.path):
                 self.fair[row] = seen
             if row not in self.scenes:
                 self.scenes[row] = scene(sample.path)

@@ -25,7 +25,6 @@ from ..core.drawing import jpeg
 from ..core.messages import SimktError
 from ..data.dataset import Instance
 from ..data.images import image_size, load_image
-from . import state as categories
 from .background import Schedule, unlearned
 from .editor import Editor, version
 from .estimate import neediest
@@ -156,7 +155,7 @@ def _routes(schedule: Schedule) -> Blueprint:
     def recategorise(action: str) -> Json:
         fields = ("name", "to") if action in ("rename", "merge") else ("name",)
         names = [_field(request.json, name, str) for name in fields]
-        return {"step": work.change(lambda state: getattr(categories, action)(state, *names)).name}
+        return {"step": work.change(lambda state: getattr(state, action)(*names)).name}
 
     @routes.post("/undo")
     def undo() -> Json:

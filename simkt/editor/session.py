@@ -10,7 +10,7 @@ import shlex
 import sys
 import time
 import webbrowser
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,12 +21,13 @@ from typing import Any, Self, Unpack
 from ..core.files import PathLike
 from ..core.messages import SimktError, notice
 from ..data.dataset import Dataset
+from ..data.records import name_key
 from ..data.sources import Inputs
 from .background import Background, Schedule
 from .editor import Editor
 from .learner import Fit, Learner
 from .server import Server
-from .work import BOXES, MODEL, Work
+from .work import BOXES, MODEL, Work, saved_categories
 from ..use.detector import Detector, load
 from ..use.fit import fit as fit_detector
 from ..use.methods import DEFAULT, METHODS, method_settings, require_known
@@ -63,6 +64,29 @@ class Review:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def show(self, browser: bool, wait: bool | None) -> None:
+        """Show the page in the way that suits the caller, and wait for Ctrl-C if that is wanted."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if in_notebook := hasattr(shell, "kernel"):
+            from IPython.display import HTML, display
+
+            frame = f'<iframe src="{self.url}" style="width:100%;height:max(480px,72vh);border:0"></iframe>'
+            display(HTML(f'<div>{frame}<a href="{self.url}" target="_blank">Open in a tab</a></div>'))
+        else:
+            print(f"Review at {self.url}", flush=True)
+            if browser:
+                Thread(target=webbrowser.open, args=[self.server.ticket_url], daemon=True).start()
+        if not in_notebook if wait is None else wait:
+            notice("Every edit is saved at once. Press Ctrl-C to stop.")
+            with suppress(KeyboardInterrupt):
+                while True:
+                    time.sleep(1)
+            notice("Bringing the model up to date. Ctrl-C again leaves at once, and loses no boxes.")
+            self.close()
+            notice(f"{len(self.editor.work.state.checked)} checked images: {self.folder / BOXES}")
+            if (model := self.folder / MODEL).exists():
+                notice(f"Use the model with: simkt detect {shlex.quote(str(model))} IMAGE_OR_FOLDER")
+
     def __repr__(self) -> str:
         return f"Review({len(self.editor.work.state.checked)} images checked in {self.folder.name})"
 
@@ -70,35 +94,15 @@ class Review:
 _OPEN: dict[Path, Review] = {}
 
 
-def _show(running: Review, browser: bool, wait: bool | None) -> None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if in_notebook := hasattr(shell, "kernel"):
-        from IPython.display import HTML, display
-
-        frame = f'<iframe src="{running.url}" style="width:100%;height:max(480px,72vh);border:0"></iframe>'
-        display(HTML(f'<div>{frame}<a href="{running.url}" target="_blank">Open in a tab</a></div>'))
-    else:
-        print(f"Review at {running.url}", flush=True)
-        if browser:
-            Thread(target=webbrowser.open, args=[running.server.ticket_url], daemon=True).start()
-    if not in_notebook if wait is None else wait:
-        notice("Every edit is saved at once. Press Ctrl-C to stop.")
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(1)
-        notice("Bringing the model up to date. Ctrl-C again leaves at once, and loses no boxes.")
-        running.close()
-        notice(f"{len(running.editor.work.state.checked)} checked images: {running.folder / BOXES}")
-        if (model := running.folder / MODEL).exists():
-            notice(f"Use the model with: simkt detect {shlex.quote(str(model))} IMAGE_OR_FOLDER")
+def _with_categories(data: Dataset, start: Detector | None, names: Sequence[str]) -> Dataset:
+    categories = tuple(dict.fromkeys((*data.categories, *(start.categories if start else ()), *names)))
+    return replace(data, categories=categories, ids=merge_ids(data.ids, start.ids) if start else data.ids)
 
 
-def _inputs(boxes: Inputs, tags: Inputs, weak: Names, start: Detector | None, reading: Reading) -> Dataset:
-    data = supervision(boxes, tags, weak, start.categories if start else (), **reading)
-    if not start:
-        return data
-    categories = tuple(dict.fromkeys(data.categories + start.categories))
-    return replace(data, categories=categories, ids=merge_ids(data.ids, start.ids))
+def _words(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that name categories, which the user may go on to rename, as `method` reads them."""
+    given = {name: settings[name] for name in ("names", "describe") if name in settings}
+    return {name: getattr(method_settings(method, given), name) for name in given}
 
 # %% ../../nbs/8_use/3_review/08_session.ipynb #c06
 def review(
@@ -136,15 +140,25 @@ def review(
         if Path(given).resolve() in [folder.resolve() / name for name in ("", BOXES, MODEL)]:
             raise SimktError(f"{given}: is an input, and --out would write there; to resume, leave it out")
     start = model if model is None or isinstance(model, Detector) else load(model, device)
-    data = _inputs(boxes, tags, weak, start, reading)
+    settings = settings or {}
+    words = {} if fit and not start else _words(start.name if start else method, settings)
+    data = supervision(boxes, tags, weak, start.categories if start else (), **reading)
+    data = _with_categories(data, start, words.get("names", ()))
+    known = set(map(name_key, (*data.categories, *saved_categories(folder))))
+    if unknown := [name for name in words.get("describe", ()) if name_key(name) not in known]:
+        raise SimktError(
+            f"--describe names {unknown[0]!r}, which has no images; add --name for such a category"
+        )
     if earlier := _OPEN.get(folder.resolve()):
         earlier.close()
-    fit = fit or partial(fit_detector, method=method, settings=settings, seed=seed, device=device)
+    others = {name: value for name, value in settings.items() if name not in words}
+    fit = fit or partial(fit_detector, method=method, settings=others, seed=seed, device=device)
     work = Work(data, folder)
     try:
-        _OPEN[work.folder] = running = Review(Editor(work, Learner(fit, start), order, seed), port, device)
+        editor = Editor(work, Learner(fit, start, **words), order, seed)
+        _OPEN[work.folder] = running = Review(editor, port, device)
     except BaseException:
         work.close()
         raise
-    _show(running, browser, wait)
+    running.show(browser, wait)
     return running

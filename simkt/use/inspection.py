@@ -78,47 +78,6 @@ def synonyms(origins: Mapping[str, set[int]], notes: list[str]) -> list[Synonym]
     return [Synonym(*pair, found[pair]) for pair in pairs if pair in found]
 
 # %% ../../nbs/8_use/2_report/04_inspection.ipynb #c11
-def _table(data: Dataset) -> "pd.DataFrame":
-    import pandas as pd
-
-    rows = [
-        (one.name, side, 100 * side / np.sqrt(sample.size[0] * sample.size[1]))
-        for sample in data.samples
-        for one, side in zip(sample.instances, np.sqrt(area(sample.boxes)))
-        if not one.crowd
-    ]
-    sizes = (
-        pd.DataFrame(rows, columns=["category", "px", "share"])
-        .astype({"px": float, "share": float})
-        .groupby("category")
-    )
-    columns = {
-        "min px": sizes.px.min(),
-        "median px": sizes.px.median(),
-        "max px": sizes.px.max(),
-        "median %": sizes.share.median(),
-    }
-    return data.to_pandas().assign(**columns)
-
-# %% ../../nbs/8_use/2_report/04_inspection.ipynb #c12
-def _sections(found: "Inspection") -> dict[str, list[str]]:
-    sections = {
-        f"Too rare to learn well (under {FEW_IMAGES} images)": [
-            f"{name}: {count}" for name, count in found.rare.items()
-        ],
-        "Likely synonyms": [
-            f"{a} and {b} ({why}); to merge them: --rename {shlex.quote(f'{b}={a}')}"
-            for a, b, why in found.synonyms
-        ],
-        "Notes": found.notes,
-    }
-    kinds = defaultdict(list)
-    for file, kind, detail in found.problems:
-        kinds[kind].append(f"{file} ({detail})" if detail else str(file))
-    sections |= {f"Problem: {kind} ({len(lines)})": lines for kind, lines in kinds.items()}
-    return {title: lines for title, lines in sections.items() if lines}
-
-# %% ../../nbs/8_use/2_report/04_inspection.ipynb #c13
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspection:
     """A data set as `fit` would read it, and what is worth knowing first."""
@@ -137,11 +96,47 @@ class Inspection:
         return f"{len(data)} images ({empty} with no objects), {kinds}, {problems}"
 
     def to_pandas(self) -> "pd.DataFrame":
-        return _table(self.data)
+        import pandas as pd
+
+        rows = [
+            (one.name, side, 100 * side / np.sqrt(sample.size[0] * sample.size[1]))
+            for sample in self.data.samples
+            for one, side in zip(sample.instances, np.sqrt(area(sample.boxes)))
+            if not one.crowd
+        ]
+        sizes = (
+            pd.DataFrame(rows, columns=["category", "px", "share"])
+            .astype({"px": float, "share": float})
+            .groupby("category")
+        )
+        columns = {
+            "min px": sizes.px.min(),
+            "median px": sizes.px.median(),
+            "max px": sizes.px.max(),
+            "median %": sizes.share.median(),
+        }
+        return self.data.to_pandas().assign(**columns)
+
+    def _sections(self) -> dict[str, list[str]]:
+        sections = {
+            f"Too rare to learn well (under {FEW_IMAGES} images)": [
+                f"{name}: {count}" for name, count in self.rare.items()
+            ],
+            "Likely synonyms": [
+                f"{a} and {b} ({why}); to merge them: --rename {shlex.quote(f'{b}={a}')}"
+                for a, b, why in self.synonyms
+            ],
+            "Notes": self.notes,
+        }
+        kinds = defaultdict(list)
+        for file, kind, detail in self.problems:
+            kinds[kind].append(f"{file} ({detail})" if detail else str(file))
+        sections |= {f"Problem: {kind} ({len(lines)})": lines for kind, lines in kinds.items()}
+        return {title: lines for title, lines in sections.items() if lines}
 
     def __repr__(self) -> str:
         table = self.to_pandas().to_string(float_format="{:.0f}".format, na_rep="-")
-        blocks = ["\n  ".join([title, *lines]) for title, lines in _sections(self).items()]
+        blocks = ["\n  ".join([title, *lines]) for title, lines in self._sections().items()]
         return "\n\n".join([self.headline, table, *blocks])
 
     def _repr_html_(self) -> str:
@@ -149,7 +144,7 @@ class Inspection:
             f"<p>{self.headline}</p>",
             self.to_pandas().to_html(float_format="{:.0f}".format, na_rep="-"),
         ]
-        for title, lines in _sections(self).items():
+        for title, lines in self._sections().items():
             items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
             summary = f"<summary>{html.escape(title)}</summary>"
             parts.append(f"<details{' open' * (len(lines) <= 10)}>{summary}<ul>{items}</ul></details>")

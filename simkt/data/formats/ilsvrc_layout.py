@@ -18,7 +18,11 @@ from ..dataset import Instance
 from .voc import parse_voc
 from ..records import Record, Request, Source, read_text
 
-# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c03
+# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c05
+def _table(file: Path) -> list[list[str]]:
+    return [line.split() for line in read_text(file).splitlines() if line.strip()]
+
+
 class Layout(NamedTuple):
     root: Path
     devkit: Path  # the devkit's data folder
@@ -26,7 +30,33 @@ class Layout(NamedTuple):
     images: str  # with a gap for "train" or "val"
     boxes: str
 
+    def validation(self, split: str, wnids: frozenset[str]) -> dict[str, frozenset[str]]:
+        numbered = {row[-1]: row[0] for row in _table(self.lists / "val.txt")}
+        blacklist = next(self.devkit.glob("ILSVRC*_det_validation_blacklist.txt"), None)
+        complete = dict.fromkeys(numbered.values(), wnids)
+        for number, *banned in _table(blacklist or self.devkit / "ILSVRC2013_det_validation_blacklist.txt"):
+            if number in numbered:
+                complete[numbered[number]] -= frozenset(banned)
+        for place in (self.lists, self.root):
+            if (file := place / f"{split}.txt").exists():
+                return {row[0]: complete.get(row[0], wnids) for row in _table(file)}
+        raise SimktError(f"{file}: missing; it is in data/splits/ilsvrc13 of github.com/rbgirshick/rcnn")
 
+    def training(self, wnids: list[str], limit: int | None) -> dict[str, frozenset[str]]:
+        positive, drawn = defaultdict(set), set()
+        for number, wnid in enumerate(wnids, 1):
+            if self.lists.name == "det_lists":
+                names = [row[0] for row in _table(self.lists / f"train_pos_{number}.txt")]
+                names = [name if "/" in name else f"{name.partition('_')[0]}/{name}" for name in names]
+            else:
+                rows = _table(self.lists / f"train_{number}.txt")
+                names = [row[0] for row in rows if row[-1] == "1" and "ILSVRC2014" not in row[0]]
+            for name in names:
+                positive[name].add(wnid)
+            drawn |= {names[i] for i in np.random.default_rng(number).permutation(len(names))[:limit]}
+        return {name: frozenset(positive[name]) for name in sorted(drawn)}
+
+# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c06
 def find_layout(root: Path) -> Layout | None:
     """Where the parts of an ILSVRC detection release lie under `root`, if it is one."""
     if (root / "ILSVRC2013_DET_val").is_dir():
@@ -35,10 +65,6 @@ def find_layout(root: Path) -> Layout | None:
     if (root / "Data/DET").is_dir():
         return Layout(root, root / "devkit/data", root / "ImageSets/DET", "Data/DET/{}", "Annotations/DET/{}")
     return None
-
-
-def _table(file: Path) -> list[list[str]]:
-    return [line.split() for line in read_text(file).splitlines() if line.strip()]
 
 
 def devkit_categories(devkit: Path) -> dict[str, str]:
@@ -54,35 +80,7 @@ def devkit_categories(devkit: Path) -> dict[str, str]:
     except (OSError, KeyError, ValueError, MatReadError) as error:
         raise SimktError(f"{devkit}: map_det.txt or meta_det.mat cannot be read ({error})") from None
 
-# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c05
-def _validation(layout: Layout, split: str, wnids: frozenset[str]) -> dict[str, frozenset[str]]:
-    numbered = {row[-1]: row[0] for row in _table(layout.lists / "val.txt")}
-    blacklist = next(layout.devkit.glob("ILSVRC*_det_validation_blacklist.txt"), None)
-    complete = dict.fromkeys(numbered.values(), wnids)
-    for number, *banned in _table(blacklist or layout.devkit / "ILSVRC2013_det_validation_blacklist.txt"):
-        if number in numbered:
-            complete[numbered[number]] -= frozenset(banned)
-    for place in (layout.lists, layout.root):
-        if (file := place / f"{split}.txt").exists():
-            return {row[0]: complete.get(row[0], wnids) for row in _table(file)}
-    raise SimktError(f"{file}: missing; it is in data/splits/ilsvrc13 of github.com/rbgirshick/rcnn")
-
-
-def _training(layout: Layout, wnids: list[str], limit: int | None) -> dict[str, frozenset[str]]:
-    positive, drawn = defaultdict(set), set()
-    for number, wnid in enumerate(wnids, 1):
-        if layout.lists.name == "det_lists":
-            names = [row[0] for row in _table(layout.lists / f"train_pos_{number}.txt")]
-            names = [name if "/" in name else f"{name.partition('_')[0]}/{name}" for name in names]
-        else:
-            rows = _table(layout.lists / f"train_{number}.txt")
-            names = [row[0] for row in rows if row[-1] == "1" and "ILSVRC2014" not in row[0]]
-        for name in names:
-            positive[name].add(wnid)
-        drawn |= {names[i] for i in np.random.default_rng(number).permutation(len(names))[:limit]}
-    return {name: frozenset(positive[name]) for name in sorted(drawn)}
-
-# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c06
+# %% ../../../nbs/2_data/3_formats/14_ilsvrc_layout.ipynb #c0
 def _record(
     image: Path, file: Path, complete: frozenset[str], names: Mapping[str, str], request: Request
 ) -> Record | None:
@@ -106,10 +104,10 @@ def read_ilsvrc(layout: Layout, request: Request) -> Source:
     splits |= {split: split for split in request.splits if split.removeprefix("train:").isdecimal()}
     for split in request.choose(splits, layout.root):
         if split.startswith("val"):
-            part, images = "val", _validation(layout, split, frozenset(names))
+            part, images = "val", layout.validation(split, frozenset(names))
         else:
             limit = None if split == "train" else int(split.removeprefix("train:"))
-            part, images = "train", _training(layout, list(names), limit)
+            part, images = "train", layout.training(list(names), limit)
         named = {wnids: frozenset(names[wnid] for wnid in wnids) for wnids in set(images.values())}
         listed |= {(part, image): named[wnids] for image, wnids in images.items()}
     records = []
