@@ -1,10 +1,9 @@
 """Kills, full disks, shared caches, edited images, and names that look like code."""
 
+import multiprocessing
 import os
 import resource
 import shutil
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from html.parser import HTMLParser
@@ -15,8 +14,9 @@ import pandas as pd
 import pytest
 
 import simkt
-from simkt.data.scenes import WEAK
 from simkt.engine.store import Store
+from simkt.use.cli import main
+from simkt.use.methods import method_class
 
 
 @pytest.fixture
@@ -25,15 +25,47 @@ def empty_cache(tmp_path, monkeypatch):
     return Store()
 
 
-@pytest.fixture
-def fit_words(drawn, briefly):
-    """The command line that made the `model` fixture, without its `--out`."""
-    return ["fit", "--boxes", str(drawn), "--weak", ",".join(WEAK), *briefly]
+@pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    """The first scenes of `drawn`, since these tests compute their features again and again."""
+    return simkt.draw_scenes(tmp_path_factory.mktemp("few"), train=6, val=4)
 
 
-def start(*words, before=""):
-    program = f"{before}\nfrom simkt.use.cli import main; main()"
-    return subprocess.Popen([sys.executable, "-c", program, *map(str, words)])
+@pytest.fixture(scope="module")
+def fit_words(few, briefly):
+    """A command line without its `--out`."""
+    return ["fit", "--boxes", str(few), "--weak", simkt.read(few).categories[0], *briefly]
+
+
+@pytest.fixture(scope="module")
+def model(fit_words, tmp_path_factory):
+    """What that command writes when nothing goes wrong."""
+    path = tmp_path_factory.mktemp("model") / "model.safetensors"
+    main([*fit_words, "--out", str(path)], standalone_mode=False)
+    return path
+
+
+def run(words, cache, die_on_sync):
+    os.environ["SIMKT_CACHE"] = cache
+    if die_on_sync:
+        os.fsync = lambda file: os._exit(9)
+    main(words)
+
+
+def start(*words, die_on_sync=False):
+    """A command in a process of its own, forked from one that has already imported torch."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, method_class("maps").__module__])
+    process = context.Process(
+        target=run, args=(list(map(str, words)), os.environ["SIMKT_CACHE"], die_on_sync)
+    )
+    process.start()
+    return process
+
+
+def status(process):
+    process.join()
+    return process.exitcode
 
 
 def entries(store):
@@ -53,24 +85,27 @@ def disk_full_after(size):
 
 def test_after_a_kill_two_runs_resume_from_one_cache(model, fit_words, empty_cache, tmp_path):
     earlier = Path(shutil.copy(model, tmp_path / "earlier"))
-    with start(*fit_words, "--seed", 1, "--out", earlier) as killed:
-        while len(entries(empty_cache)) < 8:
-            assert killed.poll() is None
-            time.sleep(0.01)
-        killed.kill()
+    killed = start(*fit_words, "--seed", 1, "--out", earlier)
+    while len(entries(empty_cache)) < 2:
+        assert killed.is_alive()
+        time.sleep(0.01)
+    killed.kill()
+    assert status(killed) == -9
     assert earlier.read_bytes() == model.read_bytes()
 
     finished = entries(empty_cache)
-    with start(*fit_words, "--out", tmp_path / "a") as a, start(*fit_words, "--out", tmp_path / "b") as b:
-        assert (a.wait(), b.wait()) == (0, 0)
-    assert finished.items() <= entries(empty_cache).items()  # none was written again
+    a, b = (start(*fit_words, "--out", tmp_path / name) for name in "ab")
+    assert (status(a), status(b)) == (0, 0)
+    assert finished.items() < entries(empty_cache).items()  # some were left, and none was written again
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() == model.read_bytes()
 
 
-def test_a_kill_while_saving_leaves_the_earlier_model(model, tag_folders, tmp_path):
+def test_a_kill_while_saving_leaves_the_earlier_model(model, few, tmp_path):
     earlier = Path(shutil.copy(model, tmp_path / "earlier"))
-    words = ["add", model, "--tags", tag_folders / "dog", "--rename", "dog=hound", "--out", earlier]
-    assert start(*words, before="import os; os.fsync = lambda file: os._exit(9)").wait() == 9
+    (tmp_path / "hound").mkdir()
+    for photo in sorted(few.glob("JPEGImages/train_*"))[:3]:
+        shutil.copy(photo, tmp_path / "hound")
+    assert status(start("add", model, "--tags", tmp_path / "hound", "--out", earlier, die_on_sync=True)) == 9
     assert earlier.read_bytes() == model.read_bytes()
 
 
@@ -94,7 +129,8 @@ def test_a_full_disk_leaves_the_model_the_results_and_the_cache(cli, model, phot
 
 
 def test_an_edited_image_is_not_served_stale(model, photos, tmp_path):
-    detector, photo = simkt.load(model), tmp_path / "dog/photo.jpg"
+    detector = simkt.load(model)
+    photo = tmp_path / detector.categories[0] / "photo.jpg"
     photo.parent.mkdir()
     scores = []
     for source in (photos[0], photos[1], photos[0]):
@@ -104,20 +140,20 @@ def test_an_edited_image_is_not_served_stale(model, photos, tmp_path):
     assert np.array_equal(scores[0], scores[2]) and not np.array_equal(scores[0], scores[1])
 
 
-def test_the_cache_keeps_its_bound_and_can_be_cleared(cli, model, drawn, empty_cache, monkeypatch):
-    unbounded = cli("evaluate", model, "--boxes", drawn).stdout
+def test_the_cache_keeps_its_bound_and_can_be_cleared(cli, model, few, empty_cache, monkeypatch):
+    unbounded = cli("evaluate", model, "--boxes", few).stdout
     bound = empty_cache.size() // 2
     cli("cache", "--clear")
     assert bound > 0 and empty_cache.size() == 0
     monkeypatch.setenv("SIMKT_CACHE_GB", str(bound / 1e9))
-    assert cli("evaluate", model, "--boxes", drawn).stdout == unbounded and 0 < empty_cache.size() <= bound
+    assert cli("evaluate", model, "--boxes", few).stdout == unbounded and 0 < empty_cache.size() <= bound
 
 
-def test_a_cache_that_cannot_be_written_changes_no_result(cli, model, drawn, monkeypatch):
-    expected = cli("evaluate", model, "--boxes", drawn).stdout
+def test_a_cache_that_cannot_be_written_changes_no_result(cli, model, few, monkeypatch):
+    expected = cli("evaluate", model, "--boxes", few).stdout
     Path("file").touch()  # not even root can make a folder under it
     monkeypatch.setenv("SIMKT_CACHE", "file/cache")
-    outcome = cli("evaluate", model, "--boxes", drawn)
+    outcome = cli("evaluate", model, "--boxes", few)
     assert outcome.stdout == expected and outcome.stderr.count("cannot be written") == 1
 
 
@@ -134,7 +170,7 @@ class Page(HTMLParser):
         self.texts.add(data)
 
 
-def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, drawn, briefly):
+def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, briefly):
     names = {
         "dog": '"><script>x</script>',
         "pear": "=1+1",
@@ -142,7 +178,7 @@ def test_a_whole_job_keeps_names_as_text_and_leaves_the_users_files_alone(cli, d
         "cat": "猫 {{7*7}}",
         "bus": "none",
     }
-    mine = Path(shutil.copytree(drawn, "mine"))
+    mine = simkt.draw_scenes("mine", train=14, val=2)
     (mine / "JPEGImages/train_00001.jpg").write_bytes(b"spoilt")
 
     def snapshot():
