@@ -15,18 +15,21 @@ def _centre_and_size(boxes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def targets(proposals: Tensor, truth: Tensor) -> Tensor:
-    """Eq. 8."""
+    """Eq. 8: the `(..., 4)` offsets from each proposal to its true box."""
     (p_centre, p_size), (g_centre, g_size) = _centre_and_size(proposals), _centre_and_size(truth)
     return torch.cat([(g_centre - p_centre) / p_size, (g_size / p_size).log()], -1)
 
+# %% ../../nbs/5_features/05_offsets.ipynb #c6
+_MAX_LOG_GROWTH = 4  # keeps a wild prediction from overflowing
+
 
 def moved(proposals: Tensor, offsets: Tensor) -> Tensor:
-    """Eq. 9."""
+    """Eq. 9: the `(..., 4)` boxes that the offsets lead to."""
     centre, size = _centre_and_size(proposals)
-    centre, size = centre + size * offsets[..., :2], size * offsets[..., 2:].clamp(max=4).exp()
+    centre, size = centre + size * offsets[..., :2], size * offsets[..., 2:].clamp(max=_MAX_LOG_GROWTH).exp()
     return torch.cat([centre - size / 2, centre + size / 2], -1)
 
-
+# %% ../../nbs/5_features/05_offsets.ipynb #c10
 def inverse(offsets: Tensor) -> Tensor:
     """The offsets that move a box back."""
     return -torch.cat([offsets[..., :2] / offsets[..., 2:].exp(), offsets[..., 2:]], -1)

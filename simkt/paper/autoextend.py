@@ -7,7 +7,7 @@ __all__ = ['Lexicon', 'objective', 'extend', 'autoextend']
 
 # %% ../../nbs/6_paper/3_semantic/03_autoextend.ipynb #c02
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from .word_vectors import WordVectors, naive, unit
 
 
 class Lexicon(NamedTuple):
+    """The lexemes, and the links between synsets, by number."""
+
     word: Tensor  # of each lexeme
     synset: Tensor  # of each lexeme
     links: Tensor  # (2, n): a synset, and its hypernym
@@ -29,25 +31,25 @@ def _sum_by(values: Tensor, groups: Tensor) -> Tensor:
     members = groups[:, None].expand_as(values)
     return values.new_zeros(int(groups.max()) + 1, values.shape[1]).scatter_add_(0, members, values)
 
-# %% ../../nbs/6_paper/3_semantic/03_autoextend.ipynb #c03
+
 def _shares(free: Tensor, groups: Tensor) -> Tensor:
     """Numbers that sum to one within each group; all zeros give equal shares."""
     return free + ((1 - _sum_by(free, groups)) / groups.bincount()[:, None]).index_select(0, groups)
 
-
+# %% ../../nbs/6_paper/3_semantic/03_autoextend.ipynb #c1
 def objective(
     free: Tensor, words: Tensor, lexicon: Lexicon, alpha: float = 0.33, beta: float = 0.33
 ) -> tuple[Tensor, Tensor]:
     """The loss and the synsets, from the `(2, lexemes, dimensions)` parameters of E and D."""
     encoder, decoder = free
-    encoded = _shares(encoder, lexicon.word) * words.index_select(0, lexicon.word)
-    synsets = _sum_by(encoded, lexicon.synset)
-    decoded = _shares(decoder, lexicon.synset) * synsets.index_select(0, lexicon.synset)
+    encoded = _shares(encoder, lexicon.word) * words.index_select(0, lexicon.word)  # E_ji w_i
+    synsets = _sum_by(encoded, lexicon.synset)  # s = Ew
+    decoded = _shares(decoder, lexicon.synset) * synsets.index_select(0, lexicon.synset)  # D_ij s_j
     below, above = (synsets.index_select(0, ends) for ends in lexicon.links)
     terms = [
-        (alpha, _sum_by(decoded, lexicon.word), words),
+        (alpha, _sum_by(decoded, lexicon.word), words),  # DEw - w
         (beta, encoded, decoded),
-        (1 - alpha - beta, below, above),
+        (1 - alpha - beta, below, above),  # REw
     ]
     errors = [
         weight * torch.nn.functional.mse_loss(a, b, reduction="sum") / max(1, len(a))
@@ -56,17 +58,21 @@ def objective(
     return torch.stack(errors).sum(), synsets
 
 # %% ../../nbs/6_paper/3_semantic/03_autoextend.ipynb #c07
+_BLOCK, _MAX_STEPS, _PATIENCE = 16, 1000, 10  # dimensions at a time; steps; steps
+_RATE, _BETAS = 0.1, (0.8, 0.99)
+
+
 def extend(words: Tensor, lexicon: Lexicon, tolerance: float = 0.01) -> Tensor:
     """The synsets' vectors."""
     blocks = []
-    for block in progress(words.split(16, dim=1), "AutoExtend"):
+    for block in progress(words.split(_BLOCK, dim=1), "AutoExtend"):
         free = torch.zeros(2, len(lexicon.word), block.shape[1], requires_grad=True)
-        optimiser, losses = torch.optim.Adam([free], lr=0.1, betas=(0.8, 0.99), eps=1e-15, fused=True), []
-        for step in range(1000):
+        optimiser, losses = torch.optim.Adam([free], lr=_RATE, betas=_BETAS, eps=1e-15, fused=True), []
+        for step in range(_MAX_STEPS):
             with torch.enable_grad():
                 loss, synsets = objective(free, block, lexicon)
             losses.append(loss.item())
-            if step >= 10 and losses[-11] - losses[-1] <= tolerance * losses[-1]:
+            if step >= _PATIENCE and losses[-1 - _PATIENCE] - losses[-1] <= tolerance * losses[-1]:
                 break
             optimiser.zero_grad()
             loss.backward()
@@ -75,11 +81,18 @@ def extend(words: Tensor, lexicon: Lexicon, tolerance: float = 0.01) -> Tensor:
     return torch.cat(blocks, 1)
 
 # %% ../../nbs/6_paper/3_semantic/03_autoextend.ipynb #c11
+def _nouns_in(vectors: WordVectors) -> list[Any]:
+    """The synsets that may have a lemma in the vocabulary, in WordNet's order; the others are never read."""
+    lemmas = set(corpus().all_lemma_names("n")).intersection(map(str.lower, vectors.table.index_to_key))
+    nouns = {noun for lemma in lemmas for noun in corpus().synsets(lemma, "n")}
+    return sorted(nouns, key=lambda noun: noun.offset())
+
+
 def _train_on_nouns(vectors: WordVectors) -> Tensors:
     notice("training AutoExtend on WordNet's nouns; this is done once")
     words: dict[str, int] = {}
     synsets: dict[object, int] = {}
-    lexemes, nouns = [], list(corpus().all_synsets("n"))
+    lexemes, nouns = [], _nouns_in(vectors)
     for noun in nouns:
         for form in dict.fromkeys(filter(None, map(vectors.spelling, noun.lemma_names()))):
             lexemes.append((words.setdefault(form, len(words)), synsets.setdefault(noun, len(synsets))))

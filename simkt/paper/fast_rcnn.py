@@ -15,14 +15,13 @@ SIGMA = (0.1, 0.1, 0.2, 0.2)
 
 
 def built_in_loss(outputs: Tensor, proposals: Tensor, truth: Tensor, labels: Tensor) -> Tensor:
-    """The summed loss of `(regions, 4K)` outputs; the label K is background."""
+    """The second term, summed over `(regions, 4K)` outputs; the label K is background."""
     positive = labels < outputs.shape[1] // 4
-    own = outputs.unflatten(1, (-1, 4))[positive, labels[positive]].float()
-    return smooth_l1_loss(
-        own, targets(proposals[positive], truth[positive]) / own.new_tensor(SIGMA), reduction="sum"
-    )
+    own = outputs.unflatten(1, (-1, 4))[positive, labels[positive]].float()  # f^u
+    wanted = targets(proposals[positive], truth[positive]) / own.new_tensor(SIGMA)  # t / σ
+    return smooth_l1_loss(own, wanted, reduction="sum")
 
-
+# %% ../../nbs/6_paper/6_fast_rcnn/01_fast_rcnn.ipynb #c1
 def built_in_regressors(rows: Tensor) -> Tensor:
     """From the layer's `(4K, d + 1)` rows to `(K, 4, d + 1)` regressors that give Eq. 8's targets."""
     return rows.unflatten(0, (-1, 4)) * rows.new_tensor(SIGMA)[:, None]

@@ -15,9 +15,10 @@ from ..core.similarity import Similarity, inverse_distance
 
 
 def positions(names: Sequence[str], categories: Sequence[str]) -> list[int]:
+    """The row of each name."""
     return [categories.index(name) for name in names]
 
-
+# %% ../../nbs/6_paper/1_lsda/05_lsda.ipynb #c07
 def fc8_similarity(
     classifier: Tensor, categories: Sequence[str], weak: Sequence[str], strong: Sequence[str]
 ) -> Similarity:
@@ -25,18 +26,21 @@ def fc8_similarity(
     weak_rows, strong_rows = (classifier[positions(names, categories)].numpy() for names in (weak, strong))
     return inverse_distance(weak_rows, strong_rows, weak, strong)
 
-
+# %% ../../nbs/6_paper/1_lsda/05_lsda.ipynb #c4
 def add_transfer(own: Tensor, donors: Tensor, categories: Sequence[str], similarity: Similarity) -> Tensor:
     """`own`, with the mixture of the strong rows of `donors` added to each weak row."""
-    received = similarity.transfer(donors[positions(similarity.strong, categories)])
+    received = similarity.transfer(donors[positions(similarity.strong, categories)])  # Σ s(j, i) Δ_i
     return own.index_add(0, torch.tensor(positions(similarity.weak, categories), dtype=torch.long), received)
 
-# %% ../../nbs/6_paper/1_lsda/05_lsda.ipynb #c06
+# %% ../../nbs/6_paper/1_lsda/05_lsda.ipynb #c8
+_TEMPERATURE = 4  # keeps the sigmoid from saturating in float32
+
+
 def scores(logits: Tensor, background: Tensor | None, logit: bool = False) -> Tensor:
     """From `(regions, K)` outputs of fc8 and the `(regions, 1)` background output."""
     if background is None:
         return logits.softmax(1)
     if logit:
-        return torch.sigmoid((logits - background) / 4)  # the divisor keeps float32 from saturating
+        return torch.sigmoid((logits - background) / _TEMPERATURE)
     p = torch.cat([logits, background], 1).softmax(1)
     return (p[:, :-1] + p[:, :-1].sum(1, keepdim=True)) / 2  # the sum is 1 - p_bg, without its rounding

@@ -14,17 +14,19 @@ from ..core.similarity import Similarity
 
 
 def mixture(visual: Similarity, semantic: Similarity, alpha: float = 0.6) -> Similarity:
-    """Eq. 6."""
+    """Eq. 6; `alpha` is the visual share."""
     if (visual.weak, visual.strong) != (semantic.weak, semantic.strong):
         raise ValueError("the two similarities are of different categories")
-    both = (visual.weights > 0) & (semantic.weights > 0)
+    both = (visual.weights > 0) & (semantic.weights > 0)  # intersect
     mixed = both * (alpha * visual.weights + (1 - alpha) * semantic.weights)
     return replace(visual, weights=np.where(both.any(1, keepdims=True), mixed, visual.weights)).normalised()
 
-# %% ../../nbs/6_paper/4_mixture/01_mixture.ipynb #c06
+# %% ../../nbs/6_paper/4_mixture/01_mixture.ipynb #c1
 def uniform(like: Similarity) -> Similarity:
+    """Equal weights for all strong categories."""
     return replace(like, weights=np.ones_like(like.weights)).normalised()
 
-
+# %% ../../nbs/6_paper/4_mixture/01_mixture.ipynb #c4
 def shuffled(similarity: Similarity, seed: int) -> Similarity:
+    """Each weak category's weights in a random order."""
     return replace(similarity, weights=np.random.default_rng(seed).permuted(similarity.weights, axis=1))

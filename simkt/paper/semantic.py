@@ -26,6 +26,21 @@ from .word_vectors import WordVectors, naive, unit
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
+# %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c06
+def _by_wordnet(
+    meanings: Sequence[Meaning], measure: str, weak: Sequence[str], strong: Sequence[str]
+) -> Similarity:
+    wordnet, named = corpus(), {one.name: one.synset for one in meanings}
+    if unknown := [name for name in (*weak, *strong) if named[name] is None]:
+        raise Unavailable(f"WordNet does not have {unknown[0]!r}; give its sense")
+    rows, columns = ([wordnet.synset(named[name]) for name in group] for group in (weak, strong))
+    if measure == "lin":
+        counts = corpus("wordnet_ic").ic("ic-brown-add1.dat")
+        weights = [[row.lin_similarity(column, counts) for column in columns] for row in rows]
+    else:
+        weights = [[row.path_similarity(column) for column in columns] for row in rows]
+    return Similarity(np.abs(weights), tuple(weak), tuple(strong)).normalised()
+
 # %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c03
 @torch.no_grad()
 def encode(meanings: Sequence[Meaning]) -> np.ndarray:
@@ -50,7 +65,10 @@ def encode(meanings: Sequence[Meaning]) -> np.ndarray:
     tokens = (torch.tensor([tokeniser.encode(text).ids]) for text in texts)
     return unit(torch.stack([model(ids).last_hidden_state[0].mean(0) for ids in tokens]).numpy())
 
-# %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c04
+# %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c05
+SOURCES = {"autoextend": "AutoExtend synset vectors", "naive": "summed word vectors", "encoder": ENCODER}
+
+
 @dataclass(frozen=True)
 class Semantics:
     """The categories' meanings, and the similarities that follow from them."""
@@ -66,14 +84,34 @@ class Semantics:
 
     def embeddings(self, source: str) -> np.ndarray:
         """Unit vectors by `autoextend`, `naive` or `encoder`."""
-        return _embeddings(self, source)
+        meanings, words = self.meanings, None if source == "encoder" else self.words
+        if words is None and source != "encoder":
+            raise Unavailable("word vectors are not installed; run simkt fetch word2vec")
+
+        def compute() -> np.ndarray:
+            if words is None:
+                return encode(meanings)
+            return naive(meanings, words) if source == "naive" else autoextend(meanings, words, self.store)
+
+        name = key(source, words.key if words else ENCODER, meanings)
+        embedded = self.store.cached(name, lambda: {"vectors": torch.tensor(compute())})["vectors"].numpy()
+        if unknown := [one.name for one, vector in zip(meanings, embedded) if not vector.any()]:
+            raise Unavailable(f"the word vectors have no term of {unknown[0]!r}")
+        return embedded
 
     @cached_property
     def source(self) -> str:
         """The paper's source if all that it needs is here, and else the nearest thing."""
-        return _best_source(self)
+        source, reason = ("autoextend", "") if has_wordnet() else ("naive", " (WordNet is not installed)")
+        try:
+            self.embeddings(source)
+        except Unavailable as missing:
+            source, reason = "encoder", f" ({missing})"
+        notice(f"semantic similarity from {SOURCES[source]}{reason}")
+        return source
 
     def vectors(self, source: str, *groups: Sequence[str]) -> list[np.ndarray]:
+        """The embeddings of each group of names."""
         embedded, names = self.embeddings(source), [one.name for one in self.meanings]
         return [embedded[positions(group, names)] for group in groups]
 
@@ -83,52 +121,3 @@ class Semantics:
             return _by_wordnet(self.meanings, measure, weak, strong)
         weak_vectors, strong_vectors = self.vectors(measure, weak, strong)
         return inverse_distance(weak_vectors, strong_vectors, weak, strong)
-
-# %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c05
-SOURCES = {"autoextend": "AutoExtend synset vectors", "naive": "summed word vectors", "encoder": ENCODER}
-
-
-def _embeddings(semantics: Semantics, source: str) -> np.ndarray:
-    meanings, words, store = (
-        semantics.meanings,
-        None if source == "encoder" else semantics.words,
-        semantics.store,
-    )
-    if words is None and source != "encoder":
-        raise Unavailable("word vectors are not installed; run simkt fetch word2vec")
-
-    def compute() -> np.ndarray:
-        if words is None:
-            return encode(meanings)
-        return naive(meanings, words) if source == "naive" else autoextend(meanings, words, store)
-
-    name = key(source, words.key if words else ENCODER, meanings)
-    embedded = store.cached(name, lambda: {"vectors": torch.tensor(compute())})["vectors"].numpy()
-    if unknown := [one.name for one, vector in zip(meanings, embedded) if not vector.any()]:
-        raise Unavailable(f"the word vectors have no term of {unknown[0]!r}")
-    return embedded
-
-
-def _best_source(semantics: Semantics) -> str:
-    source, reason = ("autoextend", "") if has_wordnet() else ("naive", " (WordNet is not installed)")
-    try:
-        semantics.embeddings(source)
-    except Unavailable as missing:
-        source, reason = "encoder", f" ({missing})"
-    notice(f"semantic similarity from {SOURCES[source]}{reason}")
-    return source
-
-# %% ../../nbs/6_paper/3_semantic/04_semantic.ipynb #c06
-def _by_wordnet(
-    meanings: Sequence[Meaning], measure: str, weak: Sequence[str], strong: Sequence[str]
-) -> Similarity:
-    wordnet, named = corpus(), {one.name: one.synset for one in meanings}
-    if unknown := [name for name in (*weak, *strong) if named[name] is None]:
-        raise Unavailable(f"WordNet does not have {unknown[0]!r}; give its sense")
-    rows, columns = ([wordnet.synset(named[name]) for name in group] for group in (weak, strong))
-    if measure == "lin":
-        counts = corpus("wordnet_ic").ic("ic-brown-add1.dat")
-        weights = [[row.lin_similarity(column, counts) for column in columns] for row in rows]
-    else:
-        weights = [[row.path_similarity(column) for column in columns] for row in rows]
-    return Similarity(np.abs(weights), tuple(weak), tuple(strong)).normalised()

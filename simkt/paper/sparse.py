@@ -12,6 +12,8 @@ import numpy as np
 
 from ..core.similarity import Similarity
 
+_NO_GAIN = 1e-6
+
 
 def pursuit(target: np.ndarray, atoms: np.ndarray, most: int = 20) -> np.ndarray:
     """Non-negative coefficients on at most `most` of the `(m, d)` unit atoms."""
@@ -19,17 +21,18 @@ def pursuit(target: np.ndarray, atoms: np.ndarray, most: int = 20) -> np.ndarray
 
     coefficients, chosen = np.zeros(len(atoms)), []
     for _ in range(min(most, len(atoms))):
-        gain = atoms @ (target - coefficients @ atoms)
-        if gain.max() < 1e-6:
+        gain = atoms @ (target - coefficients @ atoms)  # each atom against v - ΓV
+        if gain.max() < _NO_GAIN:
             break
         chosen.append(gain.argmax())
         coefficients[chosen] = nnls(atoms[chosen].T, target)[0]
     return coefficients
 
-
+# %% ../../nbs/6_paper/3_semantic/05_sparse.ipynb #c2
 def sparse_similarity(
     weak_vectors: np.ndarray, strong_vectors: np.ndarray, weak: Sequence[str], strong: Sequence[str]
 ) -> Similarity:
+    """Eq. 4 for each weak category's unit vector."""
     weights = np.array([pursuit(vector, strong_vectors) for vector in weak_vectors]).reshape(
         len(weak), len(strong)
     )
