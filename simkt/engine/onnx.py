@@ -81,7 +81,7 @@ class Stage(NamedTuple):
 
     def trace(self) -> Any:
         """Its ONNX model."""
-        kinds = {"image": torch.uint8, "row labels": torch.long}
+        kinds = {"image": torch.uint8} | {name: torch.long for name in self.inputs if name.endswith("labels")}
         examples = [torch.zeros([*map(abs, s)], dtype=kinds.get(name)) for name, s in self.inputs.items()]
         free = [{i: torch.export.Dim.DYNAMIC for i, n in enumerate(s) if n < 0} for s in self.inputs.values()]
         logger = logging.getLogger("torch.onnx")
@@ -158,6 +158,14 @@ class Graph(NamedTuple):
     network: nn.Module  # from `(1, height, width, 3)` pictures to `Rows`, with boxes as shares of the image
     stages: Sequence[Stage] = ()  # the same from `picture 0`, ... to `ROWS`, if free sizes need it in parts
 
+    def _pictures(self) -> dict[str, tuple[int, ...]]:
+        sides = self.sides(torch.tensor(EXAMPLE))
+        return {f"picture {i}": (1, *(-one).tolist(), 3) for i, one in enumerate(sides)}
+
+    def parts(self) -> Sequence[Stage]:
+        """Its `stages`, or else the network as one."""
+        return self.stages or [Stage(self.network, self._pictures(), [*ROWS])]
+
     def _of_size(self, width: int, height: int) -> list[Stage]:
         sides, scale = self.sides(torch.tensor([height, width])), torch.tensor([width, height] * 2)
         shapes = [one.tolist() for one in sides]
@@ -173,11 +181,9 @@ class Graph(NamedTuple):
             size = torch.tensor(image.shape[:2])
             return [*(resized(image, *one.tolist()) for one in self.sides(size)), size.flip(0).float()]
 
-        sides = self.sides(torch.tensor(EXAMPLE))
-        pictures = {f"picture {i}": (1, *(-one).tolist(), 3) for i, one in enumerate(sides)}
         return [
-            Stage(Traceable(resize), {"image": (-EXAMPLE[0], -EXAMPLE[1], 3)}, [*pictures, "size"]),
-            *(self.stages or [Stage(self.network, pictures, [*ROWS])]),
+            Stage(Traceable(resize), {"image": (-EXAMPLE[0], -EXAMPLE[1], 3)}, [*self._pictures(), "size"]),
+            *self.parts(),
             Stage(Traceable(_found), {"size": (2,)} | ROWS, OUTPUTS),
         ]
 

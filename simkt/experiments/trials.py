@@ -64,23 +64,33 @@ _MAPS = {
 LARGE = (TEN, "coco 40/40", "aquarium", *DOMAINS)
 TRIALS = {
     **{name: Trial(name) for name in LARGE},
+    **{
+        f"{name}, no {part}": Trial(name, {"without": [part]})
+        for name in LARGE
+        for part in ("transfer", "student")
+    },
+    **{f"{name}, fast": Trial(name, {"preset": "fast"}) for name in LARGE},
     **{f"{name}, by name": Trial(name, given="names") for name in LARGE},
     **{
         f"maps, {name}": one._replace(options={"method": "maps", **one.options})
         for name, one in _MAPS.items()
     },
 }
-SMOKE = {"scenes": Trial("scenes", {"preset": "fast", "effort": 0.5}, most=12, tested=4)}
+SMOKE = {"scenes": Trial("scenes", {"preset": "coarse", "effort": 0.5}, most=12, tested=4)}
 
 _LEFT_OUT: dict[str, dict[str, Any]] = {
     "names": {"given": "no names"},
     "self-training": {"options": {"rounds": 0}},
-    **{part: {"options": {"without": [part]}} for part in PARTS},
+    **{part: {"options": {"without": [part]}} for part in PARTS if part != "transfer"},
 }
 FIRST_JOB_ROWS: dict[str, dict[str, Any]] = {
     "by name": {"boxed": 0, "given": "names"},
     "folders": {"boxed": 0},
     **{f"{k} boxed": {"boxed": k} for k in (1, 5)},
+    **{
+        f"{row}, fast": {"boxed": k, "options": {"preset": "fast"}}
+        for row, k in (("folders", 0), ("5 boxed", 5))
+    },
     **{f"{k} boxed, no tags": {"boxed": k, "given": "boxes"} for k in (1, 5)},
     **{
         f"{row}, no {part}": {"boxed": k, **change}

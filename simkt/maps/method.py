@@ -20,6 +20,7 @@ from ..core.similarity import Similarity
 from ..data.dataset import Dataset, Status, hold_out
 from ..data.images import ImageLike
 from ..engine.method import Method
+from ..engine.onnx import Graph
 from ..engine.runtime import Runtime
 from ..engine.store import Tensors
 from ..features.dino import RELEASES
@@ -30,6 +31,7 @@ from .head import Head
 from .lessons import Lessons, given_targets
 from .localiser import Localiser
 from .maps import Maps
+from .onnx import graph
 from .prior import FEWEST_EXAMPLES, SHIPPED_BACKBONE, shipped_prior
 from .recipe import PRESETS, Prior, fit_head, remember
 
@@ -139,10 +141,11 @@ class _Detecting(Method):
             tagged = [i for i, name in enumerate(self.categories) if name in sample.tags]
             yield self._detect(*features, torch.tensor(tagged, device=self.memory.device) if tagged else None)
 
-    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
-        from simkt.maps.onnx import export
+    def graph(self) -> Graph:
+        return graph(self.extractor, self.heads)
 
-        export(self.extractor, self.heads, self.categories, self.threshold, path, size)
+    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
+        self.graph().write(path, self.categories, self.threshold, size)
 
 # %% ../../nbs/7_methods/2_maps/17_method.ipynb #c07
 class _Saved(_Detecting):

@@ -27,7 +27,8 @@ from ..features.grid import grid_shape
 from .vocabulary import VOCABULARY, queries
 from .windows import PATCHES, Window, owl_shape
 
-PRESETS = {"default": (PATCHES, 768), "fast": (192, 352)}  # patches of a window, for OWL-ViT and for DINOv2
+# Patches of a window, for OWL-ViT and for DINOv2. With `fast`, they only teach the student.
+PRESETS = {"default": (PATCHES, 768), "fast": (PATCHES, 768), "coarse": (192, 352)}
 
 
 class Regions(NamedTuple):

@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['BOX_WEIGHT', 'FIRST_TAG_WEIGHT', 'USUAL_EXAMPLES', 'APART', 'MATCH', 'SAME', 'NEARLY_BEST', 'TRUSTED_NAME',
-           'NEARLY_NAMED', 'FAR_BELOW', 'ABOVE', 'Balance', 'balance', 'overlaps', 'matches', 'table_of', 'best_logits',
-           'usual_logits']
+           'NEARLY_NAMED', 'FAR_BELOW', 'ABOVE', 'SHORTLIST', 'Balance', 'balance', 'overlaps', 'matches', 'table_of',
+           'best_logits', 'usual_logits']
 
 # %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c2
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -25,6 +25,7 @@ BOX_WEIGHT, FIRST_TAG_WEIGHT, USUAL_EXAMPLES = 4.0, 0.35, 40
 APART, MATCH, SAME, NEARLY_BEST = 0.35, 0.5, 0.7, 0.2  # overlaps
 TRUSTED_NAME, NEARLY_NAMED = -0.6, 1.0  # a doubt; a logit, against the image's best for the name
 FAR_BELOW, ABOVE = 3.0, 1.0  # logits, against that of a usual example
+SHORTLIST = 8  # regions
 
 
 class Balance(NamedTuple):
@@ -75,6 +76,7 @@ def table_of(
     usual: Tensor | None,
     weights: Balance,
     most: int,
+    shortlisted: Collection[int] = (),
 ) -> Table:
     """The `most` likeliest regions of the view of this `number`, with its bags and negatives."""
     given, overlap, status = features(regions), overlaps(regions.boxes, view), view.status
@@ -103,14 +105,9 @@ def table_of(
         trusted = -torch.inf < scorer.doubts[label] < TRUSTED_NAME and not weights.box[label]
         eligible = own >= (own.max() - NEARLY_NAMED if trusted else -torch.inf)
         if usual is None:
-            bag, against = (
-                Bag(
-                    (free + 50 * eligible).topk(min(most, int(eligible.sum()))).indices,
-                    label,
-                    FIRST_TAG_WEIGHT,
-                ),
-                FIRST_TAG_WEIGHT * taken,
-            )
+            count = min(most, int(eligible.sum()), SHORTLIST if label in shortlisted else most)
+            bag = Bag((free + 50 * eligible).topk(count).indices, label, FIRST_TAG_WEIGHT)
+            against = FIRST_TAG_WEIGHT * taken
         else:
             bag, against = _tag(label, free, eligible, boxes, usual[label])
         negatives[:, label] = against

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT = "owl"
 METHODS = {
-    DEFAULT: "simkt.owl.method:OwlDetector",
+    DEFAULT: "simkt.student.method:TeacherAndStudent",
     "maps": "simkt.maps.method:MapDetector",
 } | dict.fromkeys(
     ("mixture", "semantic", "visual", "lsda", "invariant", "classifier"), "simkt.paper.method:PaperDetector"

@@ -23,7 +23,7 @@ from ..core.messages import SimktError
 if TYPE_CHECKING:
     from simkt.engine.store import Tensors
 
-FORMAT = 2
+FORMAT = 3
 _BLANK = "0" * 64  # stands for the checksum while it is computed
 _FIELDS = {"method": str, "seed": int, "ids": dict, "state": dict}
 

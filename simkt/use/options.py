@@ -103,7 +103,18 @@ method_options = together(
         metavar="NAME",
         help="Such as dinov2-small or dinov2-base; for the paper's methods also resnet18.",
     ),
-    option("--preset", metavar="default|fast", help="Accuracy or speed (owl and maps)."),
+    option(
+        "--preset",
+        metavar="default|fast|coarse",
+        help="fast detects faster (owl and maps); coarse also fits faster (owl).",
+    ),
+    option(
+        "--untagged",
+        type=click.Path(),
+        multiple=True,
+        metavar="DIR",
+        help="More images for the student to learn from (owl). Repeatable.",
+    ),
     option("--regression", metavar="none|2-stage|end-to-end", help="Box regression (the paper's methods)."),
     pairs(
         "--sense", "senses", metavar="NAME=SYNSET", help="A category's WordNet sense (the paper's methods)."
@@ -128,7 +139,17 @@ method_options = together(
 
 def with_settings(options: dict[str, Any]) -> dict[str, Any]:
     """The same options, with those that are settings of the method gathered under `settings`."""
-    names = ("backbone", "preset", "regression", "senses", "vectors", "weights", "names", "describe")
+    names = (
+        "backbone",
+        "preset",
+        "regression",
+        "senses",
+        "vectors",
+        "weights",
+        "names",
+        "describe",
+        "untagged",
+    )
     given = {name: options[name] for name in names if options[name] not in (None, {}, ())}
     return {name: options[name] for name in options if name not in names} | {
         "settings": options["settings"] | given
