@@ -37,7 +37,7 @@ def quick():
     def settings(method="maps"):
         own = {field.name for field in fields(method_class(method).Settings)}
         chosen = {name: value for name, value in QUICK.items() if name in own}
-        return chosen | {"effort": 1} if method == DEFAULT else chosen
+        return chosen | {"effort": 1, "preset": "coarse"} if method == DEFAULT else chosen
 
     return settings
 

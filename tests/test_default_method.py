@@ -13,9 +13,11 @@ from simkt.core.boxes import iou
 from simkt.data.dataset import Sample
 from simkt.data.scenes import SIZE, WEAK, draw_scene
 from simkt.data.sprites import draw_object
+from simkt.owl import regions
+from simkt.use import model_file
 from simkt.use.methods import DEFAULT
 
-fit = partial(simkt.fit, preset="fast")
+fit = partial(simkt.fit, preset="coarse")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +55,7 @@ def test_weak_categories_are_found_beside_boxed_ones(fitted, drawn):
 
 
 def test_fit_ends_with_a_line_for_each_category_and_a_sheet(cli, folders, first):
-    said = cli("fit", "--tags", folders, "--preset", "fast", "--out", "m.safetensors").stderr
+    said = cli("fit", "--tags", folders, "--preset", "coarse", "--out", "m.safetensors").stderr
     assert said.count("0 boxed and 6 tagged images. No sign of failure.") == 2 and "m.boxes.jpg" in said
     assert Image.open("m.boxes.jpg").size == first.sheet().size
     assert Path("m.safetensors").read_bytes() == first.save("python").read_bytes()
@@ -82,7 +84,7 @@ def test_a_meaningless_foreign_or_misleading_name_works(folders, name):
 
 
 def test_names_and_descriptions_need_no_images(cli, first):
-    cli("fit", "--name", "x1", "--describe", "x1=bus", "--preset", "fast", "--out", "named")
+    cli("fit", "--name", "x1", "--describe", "x1=bus", "--preset", "coarse", "--out", "named")
     assert overlap(simkt.load("named"), "bus", "x1") > 0.7
     assert overlap(first.add(names=["bus"]), "bus") > 0.7
     assert "'x2'" in cli("fit", "--name", "x1", "--describe", "x2=bus", "--out", "m", status=1).stderr
@@ -140,3 +142,24 @@ def test_edit_renames_merges_and_removes(cli, first):
     )
     assert first.edit(remove="pear").categories == ("truck",)
     assert "every category" in cli("edit", "model", "--remove", "pear,truck", "--out", "m", status=1).stderr
+
+
+def test_the_fast_preset_is_a_student_that_needs_no_teacher(cli, folders, tmp_path, monkeypatch):
+    monkeypatch.setitem(regions.PRESETS, "fast", regions.PRESETS["coarse"])  # whose regions are stored
+    names = ["--name", "truck", "--name", "pear", "--preset", "fast"]
+    assert "not fast" in cli("fit", *names, "--out", "named").stderr
+    assert "no such file" in cli("fit", *names, "--untagged", "nowhere", "--out", "m", status=1).stderr
+    cli("fit", *names, "--untagged", folders, "--out", "fast")
+    assert folders.name.encode() not in Path("fast").read_bytes()
+    grown = simkt.load("fast").add(tags=folders / "pear").edit(rename={"truck": "lorry"})
+    monkeypatch.setattr(regions.RegionExtractor, "compute", None)
+    assert overlap(grown, "truck", "lorry") > 0.6 and overlap(grown, "pear") > 0.6
+
+
+def test_a_format_2_model_is_a_teacher_alone(first, tmp_path, monkeypatch):
+    teacher, scene = first.method.teacher, draw_scene(["pear"], 100)[0]
+    monkeypatch.setattr(model_file, "FORMAT", 2)
+    old = replace(teacher, settings=replace(teacher.settings, preset="fast"))  # that format's name for coarse
+    loaded = simkt.load(replace(first, method=old).save(tmp_path / "old"))
+    (expected,), (found,) = teacher.predict([scene]), loaded.detect(scene, min_score=0)
+    assert np.array_equal(found.boxes, expected.boxes) and np.array_equal(found.scores, expected.scores)

@@ -29,7 +29,7 @@ from ..maps.recipe import remember
 from ..maps.teaching import teach
 from .pseudo_labels import DRAWN_REPEATS
 
-MAP_STEPS, LOCALISER_STEPS = (2, 60, 2000), (1, 10, 3000)  # for each image, at least and at most
+MAP_STEPS, LOCALISER_STEPS = (1.5, 60, 2000), (0.6, 10, 3000)  # for each image, at least and at most
 LEARNING_RATE = 0.005
 
 

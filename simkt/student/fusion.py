@@ -14,7 +14,7 @@ from torchvision.ops import box_area, box_iou
 from ..engine.onnx import Rows, unsuppressed
 
 WEIGHT, SAME_OBJECT = 0.35, 0.4  # an overlap
-UNSEEN, SEEN = 1.0, 2.5  # sides of a box, in the student's patches
+UNSEEN, SEEN = 0.5, 1.5  # sides of a box, in the student's patches
 TINY = 1e-6
 
 
