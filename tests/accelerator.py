@@ -84,15 +84,16 @@ def rate(work, images):
     return images / (time.perf_counter() - start)
 
 
-def bare_networks(name, detector, photo, images, device):
+def bare_networks(method, photo, images, device):
     """The frozen networks alone, in batches that are already on the device."""
-    runtime, picture, extractor = Runtime(device), load_image(photo), detector.method.extractor
-    networks = [dino.load_dino(detector.method.settings.backbone, runtime.dtype, device).tokens]
-    if name == DEFAULT:
-        networks.insert(0, owl.load_owl(runtime.dtype, device))
-        pictures = extractor.pictures(picture, picture.size)
-    else:
-        pictures = [torch.zeros(*(dino.PATCH * n for n in extractor.shape(picture.size)), 3)]
+    runtime, picture, networks, pictures = Runtime(device), load_image(photo), [], []
+    backbone = dino.load_dino(method.settings.backbone, runtime.dtype, device).tokens
+    if not getattr(method, "alone", True):
+        networks += [owl.load_owl(runtime.dtype, device), backbone]
+        pictures += method.teacher.extractor.pictures(picture, picture.size)
+    if dense := getattr(method, "student", method):
+        networks.append(backbone)
+        pictures.append(torch.zeros(*(dino.PATCH * n for n in dense.extractor.shape(picture.size)), 3))
     batches = [one.to(device).expand(min(BATCH, images), -1, -1, -1) for one in pictures]
 
     def work():
@@ -114,9 +115,7 @@ def check_speed(name, scenes, device):
         return f"{rate(owl_vit(photos, WEAK, str(device)), images):.1f} images a second, by name in float32"
     detector = simkt.load(fitted(name, scenes, device), str(device))
     ours = rate(partial(detector.detect, folder), images)
-    if name == "fast":
-        return f"{ours:.1f} images a second"
-    bare = rate(bare_networks(name, detector, photos[0], images, device), images)
+    bare = rate(bare_networks(detector.method, photos[0], images, device), images)
     return f"{ours:.1f} images a second, {ours / bare:.0%} of its bare networks' {bare:.1f}"
 
 
