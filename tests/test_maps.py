@@ -23,7 +23,7 @@ def overlap_with(detector, name, seed):
 
 
 def test_tags_alone_start_from_the_shipped_localiser_and_say_so(tag_folders, capsys):
-    detector = fit(tags=tag_folders, preset="fast", effort=0.5)
+    detector = fit(tags=tag_folders, preset="fast", effort=0.3)
     assert "no boxes: starting from the shipped localiser" in capsys.readouterr().err
     assert np.mean([overlap_with(detector, name, 900) > 0.5 for name in WEAK]) >= 0.75
     assert len(detector.detect(draw_scene([], 901)[0])[0]) == 0
@@ -31,7 +31,7 @@ def test_tags_alone_start_from_the_shipped_localiser_and_say_so(tag_folders, cap
 
 def test_enough_boxes_never_load_the_shipped_localiser(drawn, quick, monkeypatch):
     monkeypatch.setattr("simkt.maps.method.shipped_prior", None)
-    assert len(fit(drawn, weak=WEAK, settings=quick() | {"rounds": 0}).categories) == 12
+    assert len(fit(drawn, weak=WEAK, settings=quick() | {"rounds": 0, "effort": 0.01}).categories) == 12
 
 
 def test_the_base_backbone_without_boxes_is_refused(tag_folders):
@@ -45,11 +45,11 @@ def test_a_few_boxes_and_the_tags_of_one_category_both_count(drawn, quick, monke
     boxed = simkt.read(drawn)
     row = int(np.argmax(boxed.status[:, boxed.index["dog"]] == Status.BOXES))
     samples = list(boxed.withhold(["dog"]).samples)
-    samples[row], taught = boxed.samples[row], []
-    teach = recipe.teach
-    monkeypatch.setattr(recipe, "teach", lambda *given: (taught.append(given[2]), teach(*given)))
-    fit(replace(boxed, samples=tuple(samples)), settings=quick(), mix=True)
-    dogs = [target for target in taught[-1] if target.category == boxed.index["dog"]]
+    samples[row], targets = boxed.samples[row], []
+    train = recipe.train_localiser
+    monkeypatch.setattr(recipe, "train_localiser", lambda *given: (targets.append(given[2]), train(*given)))
+    fit(replace(boxed, samples=tuple(samples)), settings=quick() | {"effort": 0.01}, mix=True)
+    dogs = [target for target in targets[-1] if target.category == boxed.index["dog"]]
     assert [target.row for target in dogs if not target.mined] == [row]
     assert sum(target.mined for target in dogs) == sum("dog" in sample.tags for sample in samples) > 0
 
@@ -72,7 +72,7 @@ def test_adding_only_known_categories_is_refused(fitted, tag_folders):
 
 
 def test_one_folder_from_an_unfamiliar_world_is_not_boxed_whole(tag_folders):
-    detector = fit(tags=tag_folders / "truck", preset="fast", effort=0.5)
+    detector = fit(tags=tag_folders / "truck", preset="fast", effort=0.3)
     assert overlap_with(detector, "truck", 900) > 0.4
 
 

@@ -14,26 +14,28 @@ import torch
 
 from ..core.similarity import Similarity, confusion
 from ..data.dataset import Status
-from .lessons import Lessons
 from .maps import Maps, pooled
+from .training_set import TrainingSet
 
 
-def donors(lessons: Lessons) -> np.ndarray:
+def donors(training: TrainingSet) -> np.ndarray:
     """Which categories are strong here: a few boxes among many more tags do not make one so."""
-    return (lessons.status == Status.BOXES).sum(0) > (lessons.status == Status.PRESENT).sum(0)
+    return (training.status == Status.BOXES).sum(0) > (training.status == Status.PRESENT).sum(0)
 
 
-def visual_similarity(lessons: Lessons, maps: Maps, held: Sequence[int], names: Sequence[str]) -> Similarity:
+def visual_similarity(
+    training: TrainingSet, maps: Maps, held: Sequence[int], names: Sequence[str]
+) -> Similarity:
     """Eq. 2 on the `held` rows; on its training images, for a category too scarce to have any held out."""
-    strong, unheld = donors(lessons), ~lessons.present[list(held)].any(0)
-    rows = [*held, *(row for row in lessons.rows if (lessons.present[row] & unheld & ~strong).any())]
-    seen = np.array([pooled(maps(lessons.tokens(row))).softmax(0).tolist() for row in rows]).reshape(
-        -1, len(names)
+    strong, unheld = donors(training), ~training.present[list(held)].any(0)
+    rows = [*held, *(row for row in training.rows if (training.present[row] & unheld & ~strong).any())]
+    beliefs = np.reshape(
+        [pooled(maps(training.tokens(row))).softmax(0).tolist() for row in rows], (-1, len(names))
     )
     weak_names, strong_names = ([name for name, k in zip(names, kind) if k] for kind in (~strong, strong))
-    return confusion(seen[:, strong], lessons.present[rows][:, ~strong], weak_names, strong_names)
+    return confusion(beliefs[:, strong], training.present[rows][:, ~strong], weak_names, strong_names)
 
-
+# %% ../../nbs/7_methods/2_maps/12_transfer.ipynb #c1
 def transferred(tag_maps: Maps, box_maps: Maps, similarity: Similarity, names: Sequence[str]) -> Maps:
     """`box_maps`, with each weak row replaced by its tag row plus its donors' changes."""
     maps = deepcopy(box_maps)
