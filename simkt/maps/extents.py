@@ -18,7 +18,7 @@ BLUR, FOREGROUND = 0.8, 0.25  # in patches; of the map's peak
 
 
 def component_extents(one_map: Tensor, boxes: Tensor) -> Tensor:
-    """For each box, the box around the component of an `(h, w)` map that it lies on; itself if there is none."""
+    """For each box, the box around the component of an `(h, w)` map that it lies on, or else itself."""
     from scipy import ndimage
 
     values, found, (h, w) = one_map.numpy(), boxes.clone(), one_map.shape

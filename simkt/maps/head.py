@@ -57,7 +57,10 @@ class Head(nn.Module):
         scores = (
             self.calibration[0] * raw.clamp(LOWEST_SCORE, 1 - EPSILON).logit() + self.calibration[1]
         ).sigmoid()
-        return boxes[keep], scores[keep], chosen[:, None].expand_as(keep)[keep]
+        labels = chosen[:, None].expand_as(keep)
+        if torch.compiler.is_compiling():
+            return boxes.flatten(0, 1), (scores * keep).flatten(), labels.flatten()
+        return boxes[keep], scores[keep], labels[keep]
 
 # %% ../../nbs/7_methods/2_maps/13_head.ipynb #c3
 class Heads(nn.ModuleList):

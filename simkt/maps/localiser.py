@@ -101,7 +101,7 @@ class Localiser(nn.Module):
         return localiser
 
     def kernels_and_rest(self) -> tuple[list[Tensor], list[Tensor]]:
-        """Parameters for Muon and for AdamW. Those that start near zero would outgrow the others under Muon."""
+        """Parameters for Muon and for AdamW. Under Muon, layers that start near zero would grow too fast."""
         named: dict[str, Tensor] = dict(self.named_parameters())
         kernels = [name for name, x in named.items() if x.ndim > 1 and not name.startswith(("out", "tokens"))]
         return [named.pop(name) for name in kernels], list(named.values())

@@ -108,8 +108,8 @@ def train_localiser(
 ) -> None:
     """Train in place, and leave in evaluation mode.
 
-    The boxes are `targets`, given or mined, on the features of `training`. The `steps` take their evidence from
-    each of `maps` in turn, so one that is listed twice is seen twice as often. `rate` is Muon's at its highest.
+    The boxes are `targets`, given or mined, on the features of `training`. The `steps` take their
+    evidence from each of `maps` in turn, so one may be listed twice. `rate` is Muon's peak.
     """
     rng = np.random.default_rng([runtime.seed, len(targets), steps])
     drawn = batches(targets, training.shapes, rng)

@@ -21,6 +21,7 @@ from ..core.similarity import Similarity
 from ..data.dataset import Dataset, Status, hold_out
 from ..data.images import ImageLike
 from ..engine.method import Method
+from ..engine.onnx import Graph
 from ..engine.runtime import Runtime
 from ..engine.store import Tensors
 from ..features.dino import RELEASES
@@ -29,6 +30,7 @@ from ..features.patches import Extractor, Patches, StoredPatches
 from . import recipe
 from .head import Head, Heads
 from .memory import token_memory
+from .onnx import graph
 from .prior import FEWEST_EXAMPLES, SHIPPED_BACKBONE, Prior, shipped_prior
 from .recipe import PRESETS, fit_head
 from .training_set import TrainingSet, given_targets
@@ -145,10 +147,11 @@ class MapDetector(Method):
             tagged = [i for i, name in enumerate(self.categories) if name in sample.tags]
             yield self._detect(*features, torch.tensor(tagged, device=self.memory.device) if tagged else None)
 
-    def export(self, path: Path) -> None:
-        from simkt.maps.onnx import export
+    def graph(self) -> Graph:
+        return graph(self.extractor, self.heads)
 
-        export(self.extractor, self.heads, self.categories, self.threshold, path)
+    def export(self, path: Path, size: tuple[int, int] | None = None) -> None:
+        self.graph().write(path, self.categories, self.threshold, size)
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
         tensors = {name: x.cpu().contiguous() for name, x in self.heads.state_dict(prefix="heads.").items()}

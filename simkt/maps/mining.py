@@ -91,7 +91,7 @@ def candidates(
     runtime: Runtime,
     extent_maps: Maps | None = None,
 ) -> Iterator[Candidates]:
-    """For each `(row, category)` of `tags`. The localiser sees `maps`; extents are read from `extent_maps`."""
+    """For each `(row, category)` of `tags`. The localiser sees `maps`; extents come from `extent_maps`."""
     patches = Patches(*map(torch.stack, zip(*(training.patches(row) for row, _ in tags))))
     (n, h, w, _), flat = patches.tokens.shape, patches.tokens.flatten(1, 2)
     chosen = torch.tensor(tags, device=flat.device)[:, 1]

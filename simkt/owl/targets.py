@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['BOX_WEIGHT', 'FIRST_TAG_WEIGHT', 'USUAL_EXAMPLES', 'APART', 'MATCH', 'SAME', 'NEARLY_BEST', 'TRUSTED_NAME',
-           'NEARLY_NAMED', 'FAR_BELOW', 'ABOVE', 'Balance', 'balance', 'overlaps', 'matches', 'table_of', 'best_logits',
-           'usual_logits']
+           'NEARLY_NAMED', 'FAR_BELOW', 'ABOVE', 'SHORTLIST', 'Balance', 'balance', 'overlaps', 'matches', 'table_of',
+           'best_logits', 'usual_logits']
 
 # %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c2
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -25,6 +25,7 @@ BOX_WEIGHT, FIRST_TAG_WEIGHT, USUAL_EXAMPLES = 4.0, 0.35, 40
 APART, MATCH, SAME, NEARLY_BEST = 0.35, 0.5, 0.7, 0.2  # overlaps
 TRUSTED_NAME, NEARLY_NAMED = -0.6, 1.0  # a doubt; a logit, against the image's best for the name
 FAR_BELOW, ABOVE = 3.0, 1.0  # logits, against that of a usual example
+SHORTLIST = 8  # regions
 
 
 class Balance(NamedTuple):
@@ -43,7 +44,7 @@ def balance(views: Sequence[View]) -> Balance:
     scale = (USUAL_EXAMPLES * (tags + boxes).clamp(min=1)).rsqrt()
     return Balance(boxes / counts.sum(0).clamp(min=1), absent.clamp(max=1), scale)
 
-
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c10
 def overlaps(boxes: Tensor, view: View) -> Tensor:
     """IoU with each marked box; for one that is no example, the share of the region that lies in it."""
     iou = box_iou(boxes, view.boxes).nan_to_num()
@@ -66,7 +67,7 @@ def _tag(label: int, logits: Tensor, eligible: Tensor, boxes: Tensor, usual: Ten
     negatives = (overlap < MATCH) & (logits < logits[best].minimum(usual) - FAR_BELOW)
     return Bag((overlap > SAME).nonzero()[:, 0], label, float(sure)), negatives
 
-# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c7
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c6
 def table_of(
     number: int,
     view: View,
@@ -75,6 +76,7 @@ def table_of(
     usual: Tensor | None,
     weights: Balance,
     most: int,
+    shortlisted: Collection[int] = (),
 ) -> Table:
     """The `most` likeliest regions of the view of this `number`, with its bags and negatives."""
     given, overlap, status = features(regions), overlaps(regions.boxes, view), view.status
@@ -103,14 +105,9 @@ def table_of(
         trusted = -torch.inf < scorer.doubts[label] < TRUSTED_NAME and not weights.box[label]
         eligible = own >= (own.max() - NEARLY_NAMED if trusted else -torch.inf)
         if usual is None:
-            bag, against = (
-                Bag(
-                    (free + 50 * eligible).topk(min(most, int(eligible.sum()))).indices,
-                    label,
-                    FIRST_TAG_WEIGHT,
-                ),
-                FIRST_TAG_WEIGHT * taken,
-            )
+            count = min(most, int(eligible.sum()), SHORTLIST if label in shortlisted else most)
+            bag = Bag((free + 50 * eligible).topk(count).indices, label, FIRST_TAG_WEIGHT)
+            against = FIRST_TAG_WEIGHT * taken
         else:
             bag, against = _tag(label, free, eligible, boxes, usual[label])
         negatives[:, label] = against
@@ -124,7 +121,7 @@ def table_of(
         bags,
     )
 
-
+# %% ../../nbs/7_methods/1_owl/07_targets.ipynb #c16
 def best_logits(table: Table, logits: Tensor) -> Tensor:
     """The `(views, categories)` highest of the table's `logits`."""
     best, own = logits.new_full((int(table.views.max()) + 1, logits.shape[1]), -torch.inf), table.views >= 0
