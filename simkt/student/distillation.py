@@ -13,8 +13,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from ..maps.lessons import Lessons, Target, given_targets
-from ..maps.teaching import teach
 
 from ..data.dataset import Dataset
 from ..engine.runtime import Runtime
@@ -22,11 +20,13 @@ from ..features.grid import doublings_for
 from ..features.patches import Extractor, StoredPatches
 from ..maps import recipe
 from ..maps.box_maps import maps_from_boxes
-from ..maps.head import Head
-from ..maps.maps import blank_maps
-from ..maps.method import Heads, MapDetector
+from ..maps.head import Head, Heads
+from ..maps.localiser_training import train_localiser
+from ..maps.maps import Maps
+from ..maps.memory import token_memory
+from ..maps.method import MapDetector
 from ..maps.prior import SHIPPED_BACKBONE, shipped_prior
-from ..maps.recipe import remember
+from ..maps.training_set import Target, TrainingSet, given_targets
 from .pseudo_labels import DRAWN_REPEATS
 
 MAP_STEPS, LOCALISER_STEPS = (2, 60, 2000), (1, 10, 3000)  # for each image, at least and at most
@@ -54,7 +54,7 @@ def distilled(data: Dataset, earlier: MapDetector | None, effort: float, runtime
     start = earlier or MapDetector(settings, extractor, Heads(), shipped.memory, (), ())
     stored = StoredPatches(data.samples, start.extractor)
     targets = weighted_targets(data, stored.shapes)
-    training = Lessons(
+    training = TrainingSet(
         stored.__getitem__, stored.shapes, data.status, range(len(data)), targets, start.memory
     )
     map_steps, localiser_steps = (
@@ -62,14 +62,16 @@ def distilled(data: Dataset, earlier: MapDetector | None, effort: float, runtime
         for each, least, most in (MAP_STEPS, LOCALISER_STEPS)
     )
     nothing = np.zeros_like(training.present)
-    maps = maps_from_boxes(training, targets, blank_maps(training), nothing, map_steps, runtime)
+    maps = maps_from_boxes(training, targets, Maps.untrained(training), nothing, map_steps, runtime)
     head, examples = Head(maps, deepcopy(shipped.localiser)), [one for one in targets if one.weights.any()]
-    teach(head.localiser, training, examples, [maps], localiser_steps, runtime, rate=LEARNING_RATE)
+    train_localiser(head.localiser, training, examples, [maps], localiser_steps, runtime, rate=LEARNING_RATE)
     head.calibration.copy_(shipped.calibration)
     memory = (
         start.memory
         if earlier
-        else torch.cat([start.memory[::2], remember(training, head, runtime, len(start.memory) // 2)])
+        else torch.cat(
+            [start.memory[::2], token_memory(training, maps, runtime.seed, len(start.memory) // 2)]
+        )
     )
     return replace(
         start, heads=Heads([*start.heads, head]), memory=memory, categories=start.categories + data.categories
