@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['SIGMA', 'AREA_POWER', 'BOX_WEIGHT', 'IOU_FLOOR', 'WORTHLESS_IOU', 'PERFECT_IOU', 'BACKGROUND_WEIGHT', 'FOCAL_WEIGHT',
-           'BATCH', 'DRAWN_AT_ONCE', 'WINDOW', 'BOX_PLACE', 'TOKENS_HIDDEN', 'LEARNING_RATE', 'LARGEST_GRADIENT',
-           'Assignment', 'assign', 'localiser_loss', 'batches', 'cropped', 'train_localiser']
+           'BATCH', 'DRAWN_AT_ONCE', 'LEAST_SIZE_WEIGHT', 'WINDOW', 'BOX_PLACE', 'TOKENS_HIDDEN', 'LEARNING_RATE',
+           'LARGEST_GRADIENT', 'Assignment', 'assign', 'localiser_loss', 'median_side', 'batches', 'cropped',
+           'train_localiser']
 
 # %% ../../nbs/7_methods/2_maps/07_localiser_training.ipynb #c02
 from collections import Counter, defaultdict
@@ -23,7 +24,7 @@ from ..features.patches import Patches
 from .localiser import Localiser, boxes_at, evidence, own_map
 from .maps import Maps
 from .muon import Muon
-from .training_set import SMALLEST_SIDE, TINY, Target, TrainingSet, gaussians, paired_iou
+from .training_set import SMALLEST_SIDE, TINY, Target, TrainingSet, area, gaussians, paired_iou
 
 SIGMA, AREA_POWER = 0.5, 0.25
 
@@ -60,7 +61,7 @@ def localiser_loss(boxes: Tensor, quality: Tensor, assigned: Assignment) -> Tens
     )
 
 # %% ../../nbs/7_methods/2_maps/07_localiser_training.ipynb #c06
-BATCH, DRAWN_AT_ONCE = 8, 1024
+BATCH, DRAWN_AT_ONCE, LEAST_SIZE_WEIGHT = 8, 1024, 0.1
 WINDOW, BOX_PLACE = 32, (0.2, 0.8)  # patches; between which shares of the window the box's middle falls
 
 
@@ -68,14 +69,23 @@ def _window(shape: tuple[int, int]) -> tuple[int, int]:
     return shape if shape[0] * shape[1] <= WINDOW**2 else (min(shape[0], WINDOW), min(shape[1], WINDOW))
 
 
+def median_side(targets: Sequence[Target]) -> float:
+    """The typical size of their boxes, in patches; 0 if there are none."""
+    return float(np.median([area(target.boxes).median().sqrt().item() for target in targets] or 0))
+
+
 def batches(
-    targets: Sequence[Target], shapes: Sequence[tuple[int, int]], rng: np.random.Generator
+    targets: Sequence[Target],
+    shapes: Sequence[tuple[int, int]],
+    rng: np.random.Generator,
+    expected_side: float = 0,
 ) -> Iterator[list[Target]]:
     """Endless random batches; `shapes` are the grids', by row."""
     counts, waiting = Counter(target.category for target in targets), defaultdict(list)
-    rarity = 1 / np.sqrt([counts[target.category] for target in targets])
+    sizes = [median_side([t]) / expected_side if expected_side and not t.mined else 1 for t in targets]
+    weights = np.clip(sizes, LEAST_SIZE_WEIGHT, 1) / np.sqrt([counts[target.category] for target in targets])
     while True:
-        for i in rng.choice(len(targets), DRAWN_AT_ONCE, p=rarity / rarity.sum()):
+        for i in rng.choice(len(targets), DRAWN_AT_ONCE, p=weights / weights.sum()):
             waiting[shape := _window(shapes[targets[i].row])].append(targets[i])
             if len(waiting[shape]) == BATCH:
                 yield waiting.pop(shape)
@@ -105,14 +115,16 @@ def train_localiser(
     steps: int,
     runtime: Runtime,
     rate: float = LEARNING_RATE,
+    expected_side: float = 0,
 ) -> None:
     """Train in place, and leave in evaluation mode.
 
     The boxes are `targets`, given or mined, on the features of `training`. The `steps` take their
     evidence from each of `maps` in turn, so one may be listed twice. `rate` is Muon's peak.
+    Given boxes under `expected_side` patches are drawn less often.
     """
     rng = np.random.default_rng([runtime.seed, len(targets), steps])
-    drawn = batches(targets, training.shapes, rng)
+    drawn = batches(targets, training.shapes, rng, expected_side)
 
     def loss_at(step: int) -> Tensor:
         batch, mirrored = next(drawn), bool(rng.integers(2))

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MARGIN', 'FAINTEST_MASS', 'MAP_POWER', 'COMPLETENESS_POWER', 'NMS_IOU', 'RELATIVE_SCORE', 'NESTED_SHARE',
            'INSTANCE_RAMP', 'CONFIDENCE_RAMP', 'AGREEMENT_RAMP', 'LEAST_CONFIDENCE', 'MOVING_IOU', 'LONGEST_MOVE',
-           'FALLBACK_QUALITY', 'USUAL_SHARE', 'BATCH_PATCHES', 'GOOD_QUANTILE', 'LEAST_TRUST', 'mass', 'completeness',
-           'select', 'Candidates', 'candidates', 'mine']
+           'FALLBACK_QUALITY', 'USUAL_SHARE', 'PART_IOU', 'PART_FALLBACK_QUALITY', 'BATCH_PATCHES', 'GOOD_QUANTILE',
+           'LEAST_TRUST', 'mass', 'completeness', 'select', 'Candidates', 'are_parts', 'candidates', 'mine']
 
 # %% ../../nbs/7_methods/2_maps/11_mining.ipynb #c02
 from collections import defaultdict
@@ -69,18 +69,29 @@ class Candidates(NamedTuple):
     quality: Tensor  # the best, before completeness
     extents: Tensor | None = None  # of the component under each box, if the map was asked
 
-    def refined(self, usual: Tensor) -> Target:
+    def refined(self, usual: Tensor, fallback: float = FALLBACK_QUALITY) -> Target:
         """The target after the map has had its say, given the `usual` quality of its category."""
         target, quality, extents = self
         if extents is None:
             return target
-        if quality.lerp(usual, USUAL_SHARE) < FALLBACK_QUALITY:
+        if quality.lerp(usual, USUAL_SHARE) < fallback:
             return target._replace(boxes=extents[:1], weights=torch.tensor([FALLBACK_QUALITY]))
         overlap = paired_iou(target.boxes, extents)
         confidence = ramp((quality + usual) / 2, *CONFIDENCE_RAMP).clamp(min=LEAST_CONFIDENCE)
         move = LONGEST_MOVE * (1 - confidence) * (overlap > MOVING_IOU)
         scores = target.weights * ramp(overlap, *AGREEMENT_RAMP).maximum(confidence).sqrt()
         return target._replace(boxes=target.boxes.lerp(extents, move[:, None]), weights=scores)
+
+# %% ../../nbs/7_methods/2_maps/11_mining.ipynb #c8
+PART_IOU, PART_FALLBACK_QUALITY = 0.4, 0.55
+
+
+def are_parts(category: Sequence[Candidates]) -> bool:
+    """Whether a category's best boxes usually have little in common with their extents."""
+    overlaps = [
+        paired_iou(one.target.boxes[0], one.extents[0]) for one in category if one.extents is not None
+    ]
+    return bool(overlaps) and bool(np.mean(overlaps) < PART_IOU)
 
 # %% ../../nbs/7_methods/2_maps/11_mining.ipynb #c09
 def candidates(
@@ -116,9 +127,14 @@ BATCH_PATCHES, GOOD_QUANTILE, LEAST_TRUST = 12_288, 0.75, 0.01
 
 
 def mine(
-    training: TrainingSet, maps: Maps, localiser: Localiser, runtime: Runtime, extent_maps: Maps | None = None
+    training: TrainingSet,
+    maps: Maps,
+    localiser: Localiser,
+    runtime: Runtime,
+    extent_maps: Maps | None = None,
+    strict: bool = False,
 ) -> list[Target]:
-    """A target for every training tag, mended by `extent_maps` if they are given."""
+    """A target for every training tag, mended by `extent_maps` if given; `strict` ones replace parts."""
     by_shape, by_category, mined = defaultdict(list), defaultdict(list), []
     for row in training.rows:
         tagged = np.flatnonzero(training.status[row] == Status.PRESENT).tolist()
@@ -130,7 +146,8 @@ def mine(
             by_category[found.target.category].append(found)
     for own in by_category.values():
         usual = torch.stack([found.quality for found in own]).mean()
-        targets = [found.refined(usual) for found in own]
+        fallback = PART_FALLBACK_QUALITY if strict and are_parts(own) else FALLBACK_QUALITY
+        targets = [found.refined(usual, fallback) for found in own]
         good = (
             torch.stack([target.weights.max() for target in targets]).quantile(GOOD_QUANTILE).clamp(min=TINY)
         )

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAP_STEPS', 'PRIOR_MAP_STEPS', 'FIRST_STEPS', 'ROUND_STEPS', 'PRIOR_ROUND_STEPS', 'PRESETS', 'MOST_EFFORT',
-           'MOST_ROUNDS', 'FEWEST_NEGATIVES', 'ENOUGH_NEGATIVES', 'PRIOR_LEARNING_RATE', 'Steps', 'Settings',
-           'negatives', 'fit_head']
+           'MOST_ROUNDS', 'FEWEST_NEGATIVES', 'ENOUGH_NEGATIVES', 'LEAST_MAP_PRECISION', 'SAMPLED_TARGETS',
+           'FIRST_EXPECTED_SIDE', 'SIZE_GAP', 'PRIOR_LEARNING_RATE', 'Steps', 'Settings', 'negatives', 'map_precision',
+           'side_to_favour', 'fit_head']
 
 # %% ../../nbs/7_methods/2_maps/15_recipe.ipynb #c02
 import math
@@ -14,6 +15,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,12 +27,12 @@ from .box_maps import maps_from_boxes
 from .calibration import calibrate
 from .head import Head
 from .localiser import Localiser
-from .localiser_training import LEARNING_RATE, train_localiser
+from .localiser_training import LEARNING_RATE, median_side, train_localiser
 from .maps import Maps
 from .mining import mine
 from .missing_tags import maps_from_partial_tags
 from .prior import Prior
-from .training_set import Target, TrainingSet
+from .training_set import Target, TrainingSet, gaussians
 from .transfer import donors, transferred, visual_similarity
 
 
@@ -88,6 +90,26 @@ def negatives(training: TrainingSet, prior: Prior | None) -> tuple[Tensor | None
     return torch.cat([prior.memory, training.border_tokens(len(prior.memory))]), prior.memory
 
 # %% ../../nbs/7_methods/2_maps/15_recipe.ipynb #c07
+LEAST_MAP_PRECISION, SAMPLED_TARGETS = 0.45, 300
+
+
+def map_precision(training: TrainingSet, maps: Maps) -> float:
+    shares = []
+    for target in training.given[:: 1 + len(training.given) // SAMPLED_TARGETS]:
+        own = maps(training.tokens(target.row)).softmax(0)[target.category].cpu()
+        inside = gaussians(target.boxes, *training.shapes[target.row], sigma=1).amax(0) > 0
+        shares.append(own[inside].sum() / own.sum())
+    return float(np.mean(shares))
+
+# %% ../../nbs/7_methods/2_maps/15_recipe.ipynb #c4
+FIRST_EXPECTED_SIDE, SIZE_GAP = 10, 2
+
+
+def side_to_favour(given: Sequence[Target], expected: float) -> float:
+    """The `expected` side, if the `given` boxes are far smaller, and else 0."""
+    return expected if expected > SIZE_GAP * median_side(given) else 0
+
+# %% ../../nbs/7_methods/2_maps/15_recipe.ipynb #c7
 PRIOR_LEARNING_RATE = LEARNING_RATE / 3
 
 
@@ -119,18 +141,19 @@ def fit_head(
         with runtime.seeded():
             localiser = Localiser.untrained(training.sample(), settings.cues, settings.tokens)
         per_round, rate = ROUND_STEPS, LEARNING_RATE
-        train_localiser(
-            localiser, training, given, [tag_maps], settings.steps(FIRST_STEPS, len(given)), runtime
-        )
+        precise = map_precision(training, tag_maps) > LEAST_MAP_PRECISION
+        shown = [tag_maps] if precise else [tag_maps, tag_maps, maps_with([])]
+        steps, side = settings.steps(FIRST_STEPS, len(given)), side_to_favour(given, FIRST_EXPECTED_SIDE)
+        train_localiser(localiser, training, given, shown, steps, runtime, rate, side)
         if similarity and settings.transfer:
             maps = transferred(tag_maps, maps_with([]), similarity, names)
     if settings.extents and settings.rounds and (mined := mine(training, maps, localiser, runtime, maps)):
         extent_maps = maps_with(mined)
     for left in reversed(range(settings.rounds)):
-        mined, extent_maps = mine(training, maps, localiser, runtime, extent_maps), None
-        maps, targets = maps_with(mined), [*given, *mined]
+        mined, extent_maps = mine(training, maps, localiser, runtime, extent_maps, strict=not prior), None
+        maps, targets, side = maps_with(mined), [*given, *mined], side_to_favour(given, median_side(mined))
         steps = math.ceil(settings.steps(per_round, len(targets)) / (2 if left else 1))
-        train_localiser(localiser, training, targets, [maps, maps, tag_maps], steps, runtime, rate)
+        train_localiser(localiser, training, targets, [maps, maps, tag_maps], steps, runtime, rate, side)
     head = Head(maps, localiser)
     if prior:
         head.calibration.copy_(prior.calibration)
