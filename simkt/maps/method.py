@@ -41,9 +41,9 @@ SCARCE = 20  # images with a category's boxes, or with its tag
 
 def _held_rows(data: Dataset, seed: int) -> list[int]:
     kinds = data.status == Status.BOXES, data.status == Status.PRESENT
-    needed = np.hstack([kind & (kind.sum(0) < SCARCE) for kind in kinds]).any(1)
+    needed = np.hstack([kind & (kind.sum(0) < SCARCE) for kind in kinds])
     _, held = hold_out(data, min(HELD_SHARE, MOST_HELD / len(data)), seed)
-    return [row for row in held if data.strong and not needed[row]]
+    return [row for row in held if data.strong and not needed[row].any()]
 
 # %% ../../nbs/7_methods/2_maps/17_method.ipynb #c04
 def _starting_point(data: Dataset, backbone: str, runtime: Runtime) -> Prior | None:

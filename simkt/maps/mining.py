@@ -135,7 +135,8 @@ def mine(
     strict: bool = False,
 ) -> list[Target]:
     """A target for every training tag, mended by `extent_maps` if given; `strict` ones replace parts."""
-    by_shape, by_category, mined = defaultdict(list), defaultdict(list), []
+    by_shape: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    by_category, mined = defaultdict(list), []
     for row in training.rows:
         tagged = np.flatnonzero(training.status[row] == Status.PRESENT).tolist()
         by_shape[training.shapes[row]] += [(row, category) for category in tagged]
