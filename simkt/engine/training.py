@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
 
 from ..core.messages import SimktError, progress
 from .processes import position, wait_for_all
@@ -66,15 +66,6 @@ def _restore(
     return losses
 
 # %% ../../nbs/4_engine/04_training.ipynb #c05
-def _average_gradients(parameters: list[Tensor]) -> None:
-    for parameter in parameters:
-        if parameter.grad is None:
-            parameter.grad = torch.zeros_like(parameter)
-        total = parameter.grad.contiguous()
-        distributed.all_reduce(total)
-        parameter.grad.copy_(total / distributed.get_world_size())
-
-# %% ../../nbs/4_engine/04_training.ipynb #c06
 def train(
     optimiser: torch.optim.Optimizer,
     loss_at: Callable[[int], Tensor],
@@ -88,7 +79,7 @@ def train(
     """Take `steps` steps, clipping gradients to `max_norm`, and return the loss of each."""
     rates = [group["lr"] for group in optimiser.param_groups]
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    (rank, processes), saved_at = position(), time.monotonic()
+    rank, saved_at = position()[0], time.monotonic()
     losses = _restore(optimiser, parameters, runtime.store.get(resume)) if resume else []
     wait_for_all()
     for step in progress(range(len(losses), steps), label):
@@ -101,8 +92,6 @@ def train(
         if not math.isfinite(losses[-1]):
             raise SimktError(f"{label}: training diverged at step {step}; try another seed")
         loss.backward()
-        if processes > 1:
-            _average_gradients(parameters)
         if max_norm is not None:
             torch.nn.utils.clip_grad_norm_(parameters, max_norm)
         optimiser.step()

@@ -22,7 +22,7 @@ from ..core.drawing import draw, gallery
 from ..core.files import atomic
 from ..data.evaluation import Evaluation
 from ..data.images import load_image
-from .profiles import Lab
+from .profiles import Experiment
 from .study import Study
 from .tables import similarity, transferred
 
@@ -32,9 +32,9 @@ def _picture(figure: Figure) -> Image.Image:
     return Image.open(png).convert("RGB")
 
 
-def keep(lab: Lab, name: str, picture: Image.Image) -> Image.Image:
-    if lab.out:
-        with atomic(Path(lab.out, f"{name}.png")) as path:
+def keep(experiment: Experiment, name: str, picture: Image.Image) -> Image.Image:
+    if experiment.out:
+        with atomic(Path(experiment.out, f"{name}.png")) as path:
             picture.save(path)
     return picture
 

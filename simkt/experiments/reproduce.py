@@ -69,18 +69,20 @@ def _prepare(chosen: list[str], values: dict[str, Any]) -> bool:
     from simkt.engine.processes import joined, position
     from simkt.engine.runtime import Runtime, choose_device
     from simkt.experiments import tables
-    from simkt.experiments.profiles import Lab
+    from simkt.experiments.profiles import Experiment
     from simkt.features.proposals import require_opencv
 
-    lab = Lab(**{one.name: values[one.name] for one in fields(Lab) if one.name in values})
+    experiment = Experiment(
+        **{one.name: values[one.name] for one in fields(Experiment) if one.name in values}
+    )
     work = [getattr(tables, function) for name in chosen for function in PAPER[name]]
-    with joined(Runtime(choose_device(lab.device))) as runtime:
-        lab, (rank, processes) = replace(lab, device=str(runtime.device)), position()
+    with joined(Runtime(choose_device(experiment.device))) as runtime:
+        experiment, (rank, processes) = replace(experiment, device=str(runtime.device)), position()
         if work:
             require_opencv()
-            _ = lab.albums
+            _ = experiment.image_sets
         for table in work if processes > 1 else ():
-            table(lab)
+            table(experiment)
     return rank == 0
 
 

@@ -19,7 +19,7 @@ from ..data.formats.ilsvrc_layout import devkit_categories
 from ..data.manifest import located
 from ..engine.hub import Unavailable
 from ..engine.store import Store
-from .profiles import Lab
+from .profiles import Experiment
 from .results import PRINTED, Line, available, measure
 from .study import Row, Study, classifier_row, detector_row, swapped_row
 from ..paper.mixture import mixture, shuffled, uniform
@@ -129,10 +129,10 @@ def _with_logits(study: Study) -> list[Line]:
     return [_labelled(line, method=name, neighbours="", scores="logit") for name, line in made.items()]
 
 
-def table1(lab: Lab) -> pd.DataFrame:
+def table1(experiment: Experiment) -> pd.DataFrame:
     """Gains are over LSDA with all neighbours, weighted, and the same kind of score."""
-    study = lab.study()
-    papers, logits = _table1(study, lab.protocol.neighbours), _with_logits(study)
+    study = experiment.study()
+    papers, logits = _table1(study, experiment.protocol.neighbours), _with_logits(study)
     others = [*_table2(study), *_alphas(study), _plain(swapped_row, study)]  # they share the pass
     study.run(row for row in available(papers + logits + others) if isinstance(row, Row))
     return pd.concat(
@@ -145,9 +145,9 @@ def _table2(study: Study) -> list[Line]:
     return [_labelled(transferred(study, name), figure, measure=name) for name, figure in printed.items()]
 
 
-def table2(lab: Lab) -> pd.DataFrame:
+def table2(experiment: Experiment) -> pd.DataFrame:
     """Gains are over uniform weights."""
-    study = lab.study()
+    study = experiment.study()
     control = _labelled(transferred(study, "lsda", uniform), measure="control: uniform")
     return measure(study, [*_table2(study), control], baseline=-1)
 
@@ -177,16 +177,17 @@ def _seven_methods(study: Study) -> pd.DataFrame:
     )
 
 # %% ../../nbs/9_experiments/1_paper/04_tables.ipynb #c12
-def table3(lab: Lab) -> pd.DataFrame:
+def table3(experiment: Experiment) -> pd.DataFrame:
     """Gains are over the same backbone's LSDA."""
     return pd.concat(
-        [_seven_methods(lab.study(name)) for name in lab.backbones_for("table3")], ignore_index=True
+        [_seven_methods(experiment.study(name)) for name in experiment.backbones_for("table3")],
+        ignore_index=True,
     )
 
 
-def rcnn(lab: Lab) -> pd.DataFrame:
+def rcnn(experiment: Experiment) -> pd.DataFrame:
     """Table 3's methods with per-crop R-CNN, and then Fast R-CNN, whose gain is over the row before it."""
-    crops, fast = (lab.study(form=form) for form in ("crops", "2-stage"))
+    crops, fast = (experiment.study(form=form) for form in ("crops", "2-stage"))
     line, against = (transferred(study, "mixture", regression="2-stage") for study in (fast, crops))
     backbone = crops.settings.backbone
     printed = _TABLE4.get(backbone, (None,))[0]
@@ -195,12 +196,12 @@ def rcnn(lab: Lab) -> pd.DataFrame:
     return pd.concat([_seven_methods(crops), same_images], ignore_index=True)
 
 
-def table4(lab: Lab) -> pd.DataFrame:
+def table4(experiment: Experiment) -> pd.DataFrame:
     """Gains are over the same network without regression."""
     tables = []
-    for backbone in lab.backbones_for("table4"):
+    for backbone in experiment.backbones_for("table4"):
         for form, figure in zip(("2-stage", "end-to-end"), _TABLE4.get(backbone, (None, None))):
-            study = lab.study(backbone, form)
+            study = experiment.study(backbone, form)
             line = _labelled(
                 transferred(study, "mixture", regression=form), figure, backbone=backbone, regression=form
             )
@@ -208,9 +209,9 @@ def table4(lab: Lab) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 # %% ../../nbs/9_experiments/1_paper/04_tables.ipynb #c14
-def fc8_swap(lab: Lab) -> pd.DataFrame:
+def fc8_swap(experiment: Experiment) -> pd.DataFrame:
     """Gains are over category-invariant adaptation."""
-    study = lab.study()
+    study = experiment.study()
     lines = [
         _labelled(_plain(detector_row, study.transfer), 15.85, method="category-invariant"),
         _labelled(transferred(study, "mixture"), 20.03, method="mixture"),
@@ -219,9 +220,9 @@ def fc8_swap(lab: Lab) -> pd.DataFrame:
     return measure(study, lines, baseline=0)
 
 
-def overlaps(lab: Lab) -> pd.DataFrame:
+def overlaps(experiment: Experiment) -> pd.DataFrame:
     """Section 5.5. Gains are over no regression at the same overlap."""
-    study, tables = lab.study(lab.backbones_for("iou")[0]), []
+    study, tables = experiment.study(experiment.backbones_for("iou")[0]), []
     for iou, printed in {0.5: (26.77, 28.30), 0.6: (23.21, 26.02), 0.7: (17.89, 20.64)}.items():
         made = {
             name: transferred(study, "mixture", regression=name)._replace(iou=iou)
@@ -242,16 +243,16 @@ def _alphas(study: Study) -> list[Line]:
     return [line(alpha) for alpha in (0.0, 0.2, 0.4, 0.5, 0.6, 0.8, 1.0)]
 
 
-def alpha_sweep(lab: Lab) -> pd.DataFrame:
+def alpha_sweep(experiment: Experiment) -> pd.DataFrame:
     """Figure 6. Gains are over the paper's 0.6."""
-    return measure(lab.study(), _alphas(lab.study()), baseline=4)
+    return measure(experiment.study(), _alphas(experiment.study()), baseline=4)
 
 # %% ../../nbs/9_experiments/1_paper/04_tables.ipynb #c15
-def splits(lab: Lab) -> pd.DataFrame:
+def splits(experiment: Experiment) -> pd.DataFrame:
     """Section 5.3: the mixture's gain over LSDA on six splits, with its mean and standard deviation."""
     tables = []
     for split in range(6):
-        study = lab.study(split=split)
+        study = experiment.study(split=split)
         lines = [_labelled(transferred(study, "mixture"), split=str(split)), transferred(study, "lsda")]
         tables.append(measure(study, lines, baseline=1)[:1])
     table = pd.concat(tables)
@@ -274,11 +275,16 @@ def _ranked(semantics: Semantics, name: str, source: str) -> list[str]:
     return list(semantics.similarity(source, [name], others).donors(name, len(others)))
 
 # %% ../../nbs/9_experiments/1_paper/04_tables.ipynb #c18
-def neighbours(lab: Lab, categories: str = "") -> pd.DataFrame:
+def neighbours(experiment: Experiment, categories: str = "") -> pd.DataFrame:
     """The nearest categories, and where those that the paper names come; `categories` has `map_det.txt`."""
-    root, records = (lab.data if lab.protocol.rule == "ilsvrc" else "") or located("ilsvrc2013"), []
+    root, records = (
+        (experiment.data if experiment.protocol.rule == "ilsvrc" else "") or located("ilsvrc2013"),
+        [],
+    )
     senses = devkit_categories(Path(categories)) if categories else ilsvrc.categories(root) if root else {}
-    semantics = Semantics(meanings(list(senses), senses if has_wordnet() else {}), lab.vectors, Store())
+    semantics = Semantics(
+        meanings(list(senses), senses if has_wordnet() else {}), experiment.vectors, Store()
+    )
     for (name, source), printed in _EXAMPLES.items():
         record = {
             "category": name,

@@ -17,7 +17,7 @@ from ..core.files import cache_folder
 from ..core.messages import SimktError
 from ..engine.hub import Unavailable, hub_file
 from ..engine.store import Tensors, file_key
-from .winograd import with_small_convs
+from .winograd import with_winograd
 
 # %% ../../nbs/5_features/03_backbones.ipynb #c03
 class Backbone(nn.Module):
@@ -53,7 +53,7 @@ def _cut_resnet(net: nn.Module) -> Backbone:
     *lower, last_stage, average, _ = net.children()
     width = net.get_parameter("fc.weight").shape[1]
     return Backbone(
-        nn.Sequential(*lower), nn.Sequential(with_small_convs(last_stage), average), nn.Identity(), width
+        nn.Sequential(*lower), nn.Sequential(with_winograd(last_stage), average), nn.Identity(), width
     )
 
 

@@ -12,9 +12,8 @@ from torch import Tensor
 
 from ..core.messages import progress
 from ..features.offsets import targets
-from ..features.regions import describe
 from .matching import match
-from .network import Album, Network
+from .network import ImageSet, Network
 
 # %% ../../nbs/6_paper/5_box_regression/01_box_regression.ipynb #c06
 def ridge(features: Tensor, wanted: Tensor, penalty: float = 1000.0) -> Tensor:
@@ -29,21 +28,21 @@ def ridge(features: Tensor, wanted: Tensor, penalty: float = 1000.0) -> Tensor:
 
 # %% ../../nbs/6_paper/5_box_regression/01_box_regression.ipynb #c10
 def fit_regressor(
-    network: Network, album: Album, category: int, rows: np.ndarray, most: int = 5000
+    network: Network, images: ImageSet, category: int, rows: np.ndarray, most: int = 5000
 ) -> Tensor:
     """One strong category's regressor, from the images `rows` in which it has boxes."""
     features, wanted = [], []
     order = np.random.default_rng(network.regions.runtime.seed).permutation(rows).tolist()
-    for row in progress(order, f"regressor for {album.data.categories[category]}"):
-        picture = album.picture(row)
-        found = match(album.data, row, network.regions.proposals(picture))
+    for row in progress(order, f"regressor for {images.data.categories[category]}"):
+        image = images.image(row)
+        found = match(images.data, row, network.regions.proposals(image))
         paired = (found.overlap >= 0.6) & (found.labels == category)
         if paired.any():
-            features.append(describe(network.regions, picture, found.boxes[paired])[0].cpu())
+            features.append(network.regions.describe(image, found.boxes[paired])[0].cpu())
             wanted.append(targets(torch.tensor(found.boxes[paired]), torch.tensor(found.truth[paired])))
         if sum(map(len, wanted)) >= most:
             break
     if not wanted:  # each of its boxes coincides with one of another category
-        pool5 = describe(network.regions, picture, found.boxes[:1])[0]
+        pool5 = network.regions.describe(image, found.boxes[:1])[0]
         return torch.zeros(4, pool5.shape[1] + 1)
     return ridge(torch.cat(features), torch.cat(wanted))

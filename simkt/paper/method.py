@@ -21,12 +21,13 @@ from ..engine.processes import on_all_cores
 from ..engine.runtime import Runtime
 from ..engine.store import Tensors, file_key
 from ..features.proposals import require_opencv
-from ..features.regions import Picture, describe
+from ..features.regions import LazyImage
 from .detection import LastLayer, as_detections, detect
-from .network import Album, Network, rows_of
+from .network import ImageSet, Network, rows_of
+from .semantic import Semantics
 from .settings import VARIANTS as VARIANTS
 from .settings import Settings, check
-from .stages import Transfer
+from .stages import Stages, Transfer
 
 # %% ../../nbs/6_paper/7_pipeline/03_method.ipynb #c03
 def _require_usable(data: Dataset, settings: Settings) -> None:
@@ -38,11 +39,9 @@ def _require_usable(data: Dataset, settings: Settings) -> None:
         raise SimktError("the classifier needs at least two categories")
 
 
-def _semantics_used(transfer: Transfer) -> dict[str, Any]:
-    """Show the senses and load the vectors, if the variant needs them."""
-    if transfer.settings.variant not in ("semantic", "mixture") or not transfer.data.weak:
-        return {}
-    found = transfer.semantics.meanings
+def _announce(semantics: Semantics) -> dict[str, Any]:
+    """Show the senses, load the vectors, and say what was used."""
+    found = semantics.meanings
     if any(one.synset for one in found):
         lines = (
             f"  {one.name} = {one.synset}: {one.gloss[:70]}"
@@ -51,16 +50,10 @@ def _semantics_used(transfer: Transfer) -> dict[str, Any]:
             for one in found
         )
         notice("\n".join(["senses (change one with --sense NAME=SYNSET):", *lines]))
-    return {"source": transfer.semantics.source, "senses": {one.name: one.synset for one in found}}
+    return {"source": semantics.source, "senses": {one.name: one.synset for one in found}}
 
 
-def _parts(transfer: Transfer) -> tuple[Network, LastLayer, Similarity | None]:
-    variant = transfer.settings.variant
-    if variant == "classifier":
-        return transfer.classifier, LastLayer(rows_of(transfer.classifier.fc8)), None
-    similarity = getattr(transfer, variant) if variant != "invariant" and transfer.data.weak else None
-    layer = transfer.last_layer(similarity, transfer.settings.regression, transfer.settings.scores == "logit")
-    return transfer.detector, layer, similarity
+_LAYER = ("fc8", "background", "regressors")
 
 # %% ../../nbs/6_paper/7_pipeline/03_method.ipynb #c04
 @dataclass
@@ -80,70 +73,53 @@ class PaperDetector(Method):
     @classmethod
     def fit(cls, data: Dataset, settings: Any, runtime: Runtime) -> Self:
         _require_usable(data, settings)
-        transfer = Transfer(Album(data), settings, runtime)
-        return cls(settings, data.categories, data.weak, _semantics_used(transfer), *_parts(transfer))
+        transfer, variant = Transfer(stages := Stages(ImageSet(data), settings, runtime)), settings.variant
+        used = _announce(transfer.semantics) if variant in ("semantic", "mixture") and data.weak else {}
+        about = settings, data.categories, data.weak, used
+        if variant == "classifier":
+            return cls(*about, stages.classifier, LastLayer(rows_of(stages.classifier.fc8)))
+        similarity = getattr(transfer, variant) if variant != "invariant" and data.weak else None
+        layer = transfer.last_layer(similarity, settings.regression, settings.scores == "logit")
+        return cls(*about, stages.detector, layer, similarity)
 
     def predict(self, images: Iterable[ImageLike], cache: bool = False) -> Iterator[Detections]:
-        return _predict(self, images, cache)
+        def find(source: ImageLike) -> Detections:
+            stored = cache and isinstance(source, str | Path)
+            image, regions = (
+                LazyImage(source, file_key(Path(str(source))) if stored else None),
+                self.network.regions,
+            )
+            proposals = regions.proposals(image)
+            (found,) = detect([self.layer], proposals, *regions.describe(image, proposals))
+            return as_detections(found, self.categories, image.size, source)
+
+        return on_all_cores(find, images)
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
-        return _state(self)
+        shared = {name: v for name, v in self.network.trained().items() if name.startswith("backbone.")}
+        last = {name: v.contiguous() for name in _LAYER if (v := getattr(self.layer, name)) is not None}
+        return shared | last, {
+            "categories": list(self.categories),
+            "weak": list(self.weak),
+            "settings": asdict(self.settings),
+            "revision": self.network.backbone.revision,
+            "semantics": self.semantics,
+            "similarity": self.similarity and self.similarity.to_json(),
+        }
 
     @classmethod
     def restore(cls, tensors: Tensors, metadata: dict[str, Any], runtime: Runtime) -> Self:
-        return cls(*_restored(tensors, metadata, runtime))
-
-# %% ../../nbs/6_paper/7_pipeline/03_method.ipynb #c05
-def _predict(detector: PaperDetector, images: Iterable[ImageLike], cache: bool) -> Iterator[Detections]:
-    regions = detector.network.regions
-
-    def find(image: ImageLike) -> Detections:
-        picture = Picture(image, file_key(Path(image)) if cache and isinstance(image, str | Path) else None)
-        proposals = regions.proposals(picture)
-        (found,) = detect([detector.layer], proposals, *describe(regions, picture, proposals))
-        return as_detections(found, detector.categories, picture.size, picture.image)
-
-    return on_all_cores(find, images)
-
-# %% ../../nbs/6_paper/7_pipeline/03_method.ipynb #c06
-_LAYER = ("fc8", "background", "regressors")
-
-
-def _state(detector: PaperDetector) -> tuple[Tensors, dict[str, Any]]:
-    tensors = {
-        name: value for name, value in detector.network.trained().items() if name.startswith("backbone.")
-    }
-    tensors |= {
-        name: value.contiguous() for name in _LAYER if (value := getattr(detector.layer, name)) is not None
-    }
-    return tensors, {
-        "categories": list(detector.categories),
-        "weak": list(detector.weak),
-        "settings": asdict(detector.settings),
-        "revision": detector.network.backbone.revision,
-        "semantics": detector.semantics,
-        "similarity": detector.similarity and detector.similarity.to_json(),
-    }
-
-# %% ../../nbs/6_paper/7_pipeline/03_method.ipynb #c07
-def _restored(tensors: Tensors, metadata: dict[str, Any], runtime: Runtime) -> tuple[Any, ...]:
-    settings = Settings(**metadata["settings"] | {"sides": tuple(metadata["settings"]["sides"])})
-    check(settings)
-    categories, similarity = tuple(metadata["categories"]), metadata["similarity"]
-    network = Network(len(categories), settings, runtime)
-    if network.backbone.revision != metadata["revision"]:
-        raise SimktError(
-            f"the model was trained on other {settings.backbone} weights than the ones found here"
+        check(settings := Settings(**metadata["settings"] | {"sides": tuple(metadata["settings"]["sides"])}))
+        categories, similarity = tuple(metadata["categories"]), metadata["similarity"]
+        network = Network(len(categories), settings, runtime)
+        if network.backbone.revision != metadata["revision"]:
+            raise SimktError(f"the model was trained on other {settings.backbone} weights than the ones here")
+        if tensors["fc8"].shape != rows_of(network.fc8).shape:
+            raise SimktError("the model's last layer does not fit its categories")
+        unused = {name: v for name, v in network.trained().items() if not name.startswith("backbone.")}
+        rows = tensors["fc8"], tensors.get("background"), tensors.get("regressors")
+        layer = LastLayer(*rows, settings.regression == "2-stage", settings.scores == "logit")
+        about = settings, categories, tuple(metadata["weak"]), metadata["semantics"]
+        return cls(
+            *about, network.take(tensors | unused), layer, similarity and Similarity.from_json(similarity)
         )
-    if tensors["fc8"].shape != rows_of(network.fc8).shape:
-        raise SimktError("the model's last layer does not fit its categories")
-    last = {name: value for name, value in network.trained().items() if not name.startswith("backbone.")}
-    layer = LastLayer(
-        tensors["fc8"],
-        tensors.get("background"),
-        tensors.get("regressors"),
-        settings.regression == "2-stage",
-        settings.scores == "logit",
-    )
-    parts = network.take(tensors | last), layer, similarity and Similarity.from_json(similarity)
-    return settings, categories, tuple(metadata["weak"]), metadata["semantics"], *parts
