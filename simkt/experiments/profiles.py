@@ -129,7 +129,7 @@ PROTOCOLS = {
 }
 
 # %% ../../nbs/9_experiments/1_paper/02_profiles.ipynb #c07
-def _read(dataset: str, given: str, most: int) -> tuple[ImageSet, ImageSet, Mapping[str, str]]:
+def _read(dataset: str, given: str, trained: int, tested: int) -> tuple[ImageSet, ImageSet, Mapping[str, str]]:
     folder = given or (
         draw_scenes(cache_folder() / "smoke", 24, 12) if dataset == "scenes" else located(dataset)
     )
@@ -142,7 +142,7 @@ def _read(dataset: str, given: str, most: int) -> tuple[ImageSet, ImageSet, Mapp
     else:
         train, test = (read(boxes=folder, split=split) for split in ("train", "val"))
         train = replace(train, categories=tuple(sorted(train.strong)))
-    test = test.subset(range(len(test))[: most or None])
+    train, test = (data.subset(range(len(data))[: most or None]) for data, most in ((train, trained), (test, tested)))
     boxes = Counter(one.name for sample in test.samples for one in sample.instances if not one.crowd)
     scored = tuple(name for name in test.categories if boxes[name] >= protocol.least_boxes)
     return ImageSet(train), ImageSet(replace(test, categories=scored)), senses
@@ -178,13 +178,14 @@ class Experiment:
     device: str = "auto"
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)  # these replace the profile's
-    images: int = 0  # score only so many test images
+    train_images: int = 0  # use only the first so many
+    test_images: int = 0
     studies: dict[str, Study] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         _check_names(self.profile, self.dataset, self.settings)
-        if not all(isinstance(number, int) and number >= 0 for number in (self.seed, self.images)):
-            raise SimktError("seed and images must be whole numbers from 0")
+        if not all(isinstance(number, int) and number >= 0 for number in (self.seed, self.train_images, self.test_images)):
+            raise SimktError("seed, train_images and test_images must be whole numbers from 0")
         for backbone in self.backbones_for("main"):
             check(self.settings_for(backbone, "main"))
         if self.vectors and not Path(self.vectors).is_file():
@@ -199,7 +200,7 @@ class Experiment:
     @cached_property
     def image_sets(self) -> tuple[ImageSet, ImageSet, Mapping[str, str]]:
         """The training and the test images, and the categories' senses."""
-        return _read(self.dataset or PROFILES[self.profile].dataset, self.data, self.images)
+        return _read(self.dataset or PROFILES[self.profile].dataset, self.data, self.train_images, self.test_images)
 
     def backbones_for(self, use: str) -> list[str]:
         return [name.strip() for name in (self.backbones or PROFILES[self.profile].backbones[use]).split(",")]

@@ -90,7 +90,7 @@ def best_level(boxes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def pool_pyramid(
     maps: list[Tensor], sizes: np.ndarray, boxes: np.ndarray, net: Backbone, grid: int
 ) -> Tensor:
-    """`(boxes, channels, grid, grid)` bins, each box from its best level's `(height, width, channels)` map."""
+    """`(boxes, channels, grid, grid)` bins, each box from the best `(height, width, channels)` map."""
     chosen, parts = best_level(boxes, sizes), []
     for level, (features, size) in enumerate(zip(maps, sizes)):
         cells = (boxes[chosen == level] * np.tile(size, 2) - net.centre) / net.stride

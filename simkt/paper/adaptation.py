@@ -59,7 +59,7 @@ def examples(
 
 # %% ../../nbs/6_paper/1_lsda/04_adaptation.ipynb #c08
 def adapt(network: Network, images: ImageSet, settings: Settings, name: str) -> None:
-    """Fine-tune a classifier into a detector of the strong categories; `name` is the key of its checkpoints."""
+    """Fine-tune a classifier into a detector of the strong categories; `name` keys its checkpoints."""
     regions, fc8, members = network.regions, network.fc8, boxed_rows(images.data)
     device, tagged = regions.runtime.device, (images.data.status == Status.PRESENT).any(1)
     untagged = [rows[~tagged[rows]] for rows in members]
