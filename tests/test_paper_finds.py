@@ -1,17 +1,16 @@
 """The paper's method finds categories of which it was given no box."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import torch
 
 import simkt
 from simkt.data.scenes import WEAK
-from simkt.paper.settings import SMALL
+from tests.fixtures.paper import BRIEF
 
 
 def test_weak_categories_are_found_and_not_by_the_proposals_alone(drawn):
-    settings = {name: value for name, value in asdict(SMALL).items() if value != getattr(type(SMALL)(), name)}
-    detector = simkt.fit(drawn, split="train", weak=WEAK, method="visual", settings=settings)
+    detector = simkt.fit(drawn, split="train", weak=WEAK, method="visual", settings=BRIEF)
     learnt = detector.evaluate(drawn, split="val")
     assert learnt.mean("strong") > 30 and learnt.mean("weak") > 30
 

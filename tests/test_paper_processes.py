@@ -56,7 +56,11 @@ with joined(Runtime(choose_device("cpu"))) as runtime:
 
 def fit(drawn, folder, *launcher, **variables):
     (folder / "fit.py").write_text(FIT)
-    environment = os.environ | {"SIMKT_CACHE": str(folder), "SIMKT_PRECISION": "float32", "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {
+        "SIMKT_CACHE": str(folder),
+        "SIMKT_PRECISION": "float32",
+        "OMP_NUM_THREADS": "1",
+    }
     environment |= variables
     command = [sys.executable, *launcher, folder / "fit.py", drawn, folder / "model"]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)

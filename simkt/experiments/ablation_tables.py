@@ -19,7 +19,7 @@ from ..data.evaluation import Evaluation
 from ..data.sources import read
 from .ablations import Variant, donor_images, with_donors
 from .profiles import Experiment
-from .refit import PENALTY, best_mixture, refit, region_samples
+from .refit import PENALTY, Samples, best_mixture, refit, region_samples
 from .results import Line, measure
 from .study import Row
 from .tables import similarity
@@ -29,20 +29,29 @@ BASELINE, REFITTED, MORE_DONORS = "as trained", "2. fc8 refitted", "5. refitted,
 GENTLY = "2. refitted, ten times the penalty"
 
 
-def variants(experiment: Experiment, donors: str = "") -> dict[str, Variant]:
+def variants(experiment: Experiment, donors: str = "", retrain: bool = False) -> dict[str, Variant]:
     """Numbered as the five suspects; `donors` is a data set with a split `train` and further categories."""
     study = experiment.study()
     plain, stages = Variant.trained(study), study.transfer.stages
     samples = region_samples(stages, stages.images)
+    spared = samples.left_out.any(1) & (samples.labels == len(plain.categories))
+    untagged = Samples(*(part[~spared] for part in samples))
     made = {
         BASELINE: plain,
-        "1. no background from tagged images": Variant.trained(experiment.study(tagged_background=False)),
         REFITTED: plain.refitted(samples),
+        "1. refitted, no background from tagged images": plain.refitted(untagged),
         GENTLY: plain.refitted(samples, penalty=PENALTY * 10),
         "2. refitted, a tenth of the penalty": plain.refitted(samples, penalty=PENALTY / 10),
         "3. refitted, weak rows fixed in the softmax": plain.refitted(samples, "fixed"),
         "3. refitted, weak rows trained where absent": plain.refitted(samples, "trained"),
     }
+    if retrain:  # two more trainings of the shared layers
+        made["1. retrained, no background from tagged images"] = Variant.trained(
+            experiment.study(tagged_background=False)
+        )
+        made["3. retrained, weak rows fixed in the softmax"] = Variant.trained(
+            experiment.study(weak_in_softmax=True)
+        )
     if donors:
         wider, both = with_donors(study, donor_images(read(boxes=donors, split="train"), plain.categories))
         made[MORE_DONORS] = wider.refitted(both)
@@ -59,10 +68,16 @@ def suspects(made: dict[str, Variant]) -> pd.DataFrame:
     records, first = [], None
     for name, variant in made.items():
         study, mixed = variant.study, variant.mixture
-        measures = {"invariant": None, "uniform": uniform(mixed), "shuffled": shuffled(mixed, study.runtime.seed)}
+        measures = {
+            "invariant": None,
+            "uniform": uniform(mixed),
+            "shuffled": shuffled(mixed, study.runtime.seed),
+        }
         measures |= {label: getattr(variant, label) for label in ("lsda", "visual", "semantic", "mixture")}
         rows = {label: variant.row(by) for label, by in measures.items()}
-        rows["mixture + regression"] = variant.row(mixed, "end-to-end" if study.settings.built_in else "2-stage")
+        rows["mixture + regression"] = variant.row(
+            mixed, "end-to-end" if study.settings.built_in else "2-stage"
+        )
         study.run(rows.values())
         results = {label: study.evaluate(row) for label, row in rows.items()}
         first = first or results["mixture"]
@@ -91,7 +106,9 @@ def sharpening(made: dict[str, Variant]) -> pd.DataFrame:
         def note() -> str:
             return f"mean largest weight {by().weights.max(1).mean():.2f}"
 
-        return Line({"variant": name, "measure": label, "power": power}, lambda: made[name].row(by()), note=note)
+        return Line(
+            {"variant": name, "measure": label, "power": power}, lambda: made[name].row(by()), note=note
+        )
 
     tables = []
     for name in (BASELINE, REFITTED):
@@ -107,7 +124,9 @@ def ceilings(made: dict[str, Variant]) -> pd.DataFrame:
     rows: dict[str, Row] = {"category-invariant": plain.row(None)}
     for name in filter(made.__contains__, (BASELINE, GENTLY, REFITTED, MORE_DONORS)):
         variant, count = made[name], len(plain.categories)
-        objects = boxed._replace(labels=boxed.labels.masked_fill(boxed.labels == count, len(variant.categories)))
+        objects = boxed._replace(
+            labels=boxed.labels.masked_fill(boxed.labels == count, len(variant.categories))
+        )
         changes = variant.detector[:-1] - variant.classifier
         best = best_mixture(objects, variant.detector, changes, variant.categories, variant.lsda)
         rows[f"oracle: best similarity, {name}"] = variant.row(best)
@@ -115,4 +134,6 @@ def ceilings(made: dict[str, Variant]) -> pd.DataFrame:
         free = torch.ones_like(plain.weak)
         supervised = replace(plain, detector=refit(boxed, plain.detector, free, penalty))
         rows[f"oracle: all rows refitted, penalty {penalty}"] = supervised.row(None)
-    return measure(study, [Line({"method": name}, partial(rows.__getitem__, name)) for name in rows], baseline=0)
+    return measure(
+        study, [Line({"method": name}, partial(rows.__getitem__, name)) for name in rows], baseline=0
+    )

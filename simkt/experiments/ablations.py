@@ -80,10 +80,16 @@ def donor_images(source: Dataset, own: tuple[str, ...]) -> Dataset:
     largest = np.zeros((len(data), len(new)))
     for sizes, sample in zip(largest, data.samples):
         labels = np.array([data.index[one.name] for one in sample.instances], int)
-        np.maximum.at(sizes, labels, area(sample.boxes / (sample.size * 2)) * [not one.crowd for one in sample.instances])
+        np.maximum.at(
+            sizes,
+            labels,
+            area(sample.boxes / (sample.size * 2)) * [not one.crowd for one in sample.instances],
+        )
     for column in largest.T:
         chosen.update(row for row in np.argsort(-column, kind="stable")[:IMAGES_PER_DONOR] if column[row])
-    samples = (replace(data.samples[row], tags=frozenset(), complete=frozenset(new)) for row in sorted(chosen))
+    samples = (
+        replace(data.samples[row], tags=frozenset(), complete=frozenset(new)) for row in sorted(chosen)
+    )
     return Dataset(tuple(samples), own + new)
 
 # %% ../../nbs/9_experiments/1_paper/07_ablations.ipynb #c10

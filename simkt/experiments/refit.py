@@ -7,8 +7,7 @@ __all__ = ['PENALTY', 'ITERATIONS', 'REGIONS_PER_IMAGE', 'Samples', 'refit', 're
 
 # %% ../../nbs/9_experiments/1_paper/06_refit.ipynb #c2
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from ..core.messages import progress
 from ..core.similarity import Similarity
-from ..data.dataset import Status
 from ..engine.processes import on_all_cores
 from ..engine.store import Tensors, data_key, key
 from ..paper.adaptation import examples
@@ -40,7 +38,9 @@ class Samples(NamedTuple):
 @torch.enable_grad()
 def _minimum(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
     point = start.clone().requires_grad_()
-    optimiser = torch.optim.LBFGS([point], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS(
+        [point], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
+    )
 
     def closure() -> Tensor:
         optimiser.zero_grad()
@@ -68,7 +68,9 @@ REGIONS_PER_IMAGE = 32
 def region_samples(stages: Stages, images: ImageSet) -> Samples:
     """Regions of `images`, labelled by their own boxes. Weak rows compete unless they are masked later."""
     network, runtime = stages.detector, stages.runtime
-    settings = replace(stages.settings, regions=REGIONS_PER_IMAGE, detector_batch=1, flip=False, weak_in_softmax=True)
+    settings = replace(
+        stages.settings, regions=REGIONS_PER_IMAGE, detector_batch=1, flip=False, weak_in_softmax=True
+    )
 
     @torch.no_grad()
     def sample(row: int) -> Samples:
@@ -91,13 +93,17 @@ def whole_images(stages: Stages, images: ImageSet) -> Tensor:
     regions = stages.classifier.regions
 
     def compute() -> Tensors:
-        found = on_all_cores(lambda row: regions.describe(images.image(row), WHOLE)[1], range(len(images.data)))
+        found = on_all_cores(
+            lambda row: regions.describe(images.image(row), WHOLE)[1], range(len(images.data))
+        )
         return {"f": pad(torch.cat(list(found)).float(), (0, 1), value=1)}
 
     return stages.runtime.store.cached(key(stages.keys["classifier"], "whole", images.keys), compute)["f"]
 
 # %% ../../nbs/9_experiments/1_paper/06_refit.ipynb #c10
-def best_mixture(samples: Samples, rows: Tensor, changes: Tensor, names: Sequence[str], like: Similarity) -> Similarity:
+def best_mixture(
+    samples: Samples, rows: Tensor, changes: Tensor, names: Sequence[str], like: Similarity
+) -> Similarity:
     """Weights for the categories of `like`; `rows` end with the background's, and `samples` have weak labels."""
     weak, strong = positions(like.weak, names), positions(like.strong, names)
     own, lent = samples.features @ (rows[weak] - rows[-1]).T, samples.features @ changes[strong].T
@@ -105,7 +111,9 @@ def best_mixture(samples: Samples, rows: Tensor, changes: Tensor, names: Sequenc
 
     def loss(point: Tensor) -> Tensor:
         weights, scale, offset = point[:, 2:].softmax(1), point[:, 0].exp(), point[:, 1]
-        each = binary_cross_entropy_with_logits((own + lent @ weights.T) * scale + offset, wanted, reduction="none")
+        each = binary_cross_entropy_with_logits(
+            (own + lent @ weights.T) * scale + offset, wanted, reduction="none"
+        )
         return (each.sum(0) / wanted.sum(0).clamp(min=1)).sum()
 
     fitted = _minimum(loss, torch.zeros(len(weak), 2 + len(strong)))
