@@ -63,7 +63,7 @@ class Variant:
         return row._replace(layer=layer)
 
     def refitted(self, samples: Samples, weak_rows: str = "left out", penalty: float = PENALTY) -> "Variant":
-        """fc8 trained to the end, with the weak rows "left out" of the softmax, "fixed" in it or "trained"."""
+        """fc8 trained to the end, with weak rows "left out" of the softmax, "fixed" in it or "trained"."""
         samples = samples._replace(left_out=samples.left_out | (self.weak & (weak_rows == "left out")))
         start = torch.cat([self.classifier, self.detector[-1:]])
         return replace(self, detector=refit(samples, start, ~self.weak | (weak_rows == "trained"), penalty))

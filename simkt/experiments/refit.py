@@ -104,7 +104,7 @@ def whole_images(stages: Stages, images: ImageSet) -> Tensor:
 def best_mixture(
     samples: Samples, rows: Tensor, changes: Tensor, names: Sequence[str], like: Similarity
 ) -> Similarity:
-    """Weights for the categories of `like`; `rows` end with the background's, and `samples` have weak labels."""
+    """Weights for the categories of `like`; the background is the last of `rows`."""
     weak, strong = positions(like.weak, names), positions(like.strong, names)
     own, lent = samples.features @ (rows[weak] - rows[-1]).T, samples.features @ changes[strong].T
     wanted = (samples.labels[:, None] == torch.tensor(weak)).float()
