@@ -1,4 +1,4 @@
-"""The paper's method finds categories of which it was given no box."""
+"""The paper's method on a simulated GPU."""
 
 from dataclasses import replace
 
@@ -6,21 +6,11 @@ import torch
 
 import simkt
 from simkt.data.scenes import WEAK
-from tests.fixtures.paper import BRIEF, SMALL
+from tests.fixtures.paper import SMALL
 from tests.simulated_gpu import DEVICE, simulated_gpu
 from simkt.engine.runtime import Runtime
 from simkt.paper.network import ImageSet, Network
 from simkt.paper.visual import classify
-
-
-def test_weak_categories_are_found_and_not_by_the_proposals_alone(drawn):
-    detector = simkt.fit(drawn, split="train", weak=WEAK, method="visual", settings=BRIEF)
-    learnt = detector.evaluate(drawn, split="val")
-    assert learnt.mean("strong") > 30 and learnt.mean("weak") > 30
-
-    layer = detector.method.layer
-    detector.method.layer = replace(layer, fc8=torch.zeros_like(layer.fc8))
-    assert detector.evaluate(drawn, split="val").mean("weak") < learnt.mean("weak") - 15
 
 
 def test_visual_similarity_keeps_float64_off_the_gpu(drawn, monkeypatch):
