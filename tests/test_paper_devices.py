@@ -1,16 +1,14 @@
 """The paper's method on a simulated GPU."""
 
-from dataclasses import replace
-
 import torch
 
 import simkt
 from simkt.data.scenes import WEAK
-from tests.fixtures.paper import SMALL
-from tests.simulated_gpu import DEVICE, simulated_gpu
 from simkt.engine.runtime import Runtime
 from simkt.paper.network import ImageSet, Network
 from simkt.paper.visual import classify
+from tests.fixtures.paper import SMALL
+from tests.simulated_gpu import DEVICE, simulated_gpu
 
 
 def test_visual_similarity_keeps_float64_off_the_gpu(drawn, monkeypatch):

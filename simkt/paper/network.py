@@ -29,7 +29,8 @@ from ..features.regions import LazyImage, Loaded, Regions
 from ..features.token_regions import TokenRegions, token_backbone
 from .settings import Settings
 
-T, L = TypeVar("T"), TypeVar("L")
+T = TypeVar("T")
+L = TypeVar("L")
 
 # %% ../../nbs/6_paper/1_lsda/01_network.ipynb #c03
 class Network(nn.Module):
