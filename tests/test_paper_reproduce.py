@@ -28,7 +28,7 @@ def test_the_paper_profile_runs_on_a_miniature_ilsvrc(tmp_path):
     wnids = {one.name: f"n{corpus().synset(one.synset).offset():08d}" for one in named}
     root, out = ilsvrc.write_miniature(tmp_path / "ilsvrc", data, wnids), tmp_path / "results"
     options = ["--profile", "paper", "--device", "cpu", "--data", str(root), "--out", str(out)]
-    parameters = ["-p", "backbones", "resnet18", "-p", "settings", json.dumps(FEW)]
+    parameters = ["-p", "backbones", "resnet18", "-p", "settings", json.dumps(FEW), "-p", "test_images", "4"]
     result = CliRunner().invoke(main, ["reproduce", "table1", *options, *parameters], catch_exceptions=False)
     assert result.exit_code == 0, result.output
 

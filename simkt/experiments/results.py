@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.files import atomic
 from ..engine.hub import Unavailable
-from .profiles import Experiment
+from .profiles import Experiment, provenance
 from .study import Row, Study
 
 PRINTED = "printed in the paper (ILSVRC2013)"
@@ -73,7 +73,7 @@ def markdown(table: pd.DataFrame) -> str:
 def record(experiment: Experiment, name: str, table: pd.DataFrame) -> pd.DataFrame:
     """Write the table to `experiment.out`, if there is one, and return it rounded for display."""
     if experiment.out:
-        made_from = json.dumps(experiment.provenance(), indent=1, ensure_ascii=False, default=str)
+        made_from = json.dumps(provenance(experiment), indent=1, ensure_ascii=False, default=str)
         page = f"# {name}\n\n{markdown(table)}\nMade from:\n\n```json\n{made_from}\n```\n"
         for suffix, text in (("csv", table.round(3).to_csv(index=False)), ("md", page), ("json", made_from)):
             with atomic(Path(experiment.out, f"{name}.{suffix}")) as path:
