@@ -18,7 +18,6 @@ from unittest.mock import patch
 import click
 import numpy as np
 import torch
-from simulated_gpu import DEVICE, simulated_gpu
 
 import simkt
 from simkt.core.boxes import iou
@@ -28,6 +27,7 @@ from simkt.engine.runtime import Runtime, choose_device, environment
 from simkt.experiments.baselines import owl_vit
 from simkt.features import dino, owl
 from simkt.use.methods import DEFAULT, METHODS, method_class
+from tests.simulated_gpu import DEVICE, simulated_gpu
 
 FITS = {name: {"method": name} for name in METHODS} | {"fast": {"method": DEFAULT, "preset": "fast"}}
 BRIEF = {"effort": 0.1, "sides": [128], "search": 96, "proposals": 60, "classifier_batch": 8, "regions": 32}

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from simulated_gpu import DEVICE, simulated_gpu
 from torch.nn import functional as F
 
 from simkt.data.scenes import draw_scene
@@ -13,6 +12,7 @@ from simkt.engine.runtime import Runtime
 from simkt.features import dino, owl
 from simkt.owl.regions import RegionExtractor, Source
 from simkt.owl.windows import Window
+from tests.simulated_gpu import DEVICE, simulated_gpu
 
 SCENES = [draw_scene(things, 1)[0] for things in (["dog", "pear"], ["bus"])]
 

@@ -46,7 +46,7 @@ def keep_one_layer(monkeypatch):
     monkeypatch.setattr(dino.Dino, "forward", with_all_cues)
     for name in ("NEIGHBOUR_LAYERS", "ATTENTION_LAYERS"):
         monkeypatch.setattr(dino, name, [0] * len(getattr(dino, name)))
-    monkeypatch.setattr(backbone, "blocks", backbone.blocks[:1])
+    monkeypatch.setitem(backbone._modules, "blocks", backbone.blocks[:1])
     monkeypatch.setattr(owl, "LAYERS", 1)
 
 
