@@ -50,7 +50,8 @@ def distilled(data: Dataset, earlier: MapDetector | None, effort: float, runtime
     """A student of the categories of pseudo-labelled `data`, after those of an `earlier` one."""
     settings, shipped = recipe.Settings(SHIPPED_BACKBONE, "fast"), shipped_prior(runtime.device)
     base = recipe.PRESETS[settings.preset]
-    extractor = Extractor(SHIPPED_BACKBONE, runtime, base, doublings_for(data, 2 * base))
+    doublings = max(doublings_for(data, 2 * base), min(doublings_for(data, base), 1))
+    extractor = Extractor(SHIPPED_BACKBONE, runtime, base, doublings)
     start = earlier or MapDetector(settings, extractor, Heads(), shipped.memory, (), ())
     stored = StoredPatches(data.samples, start.extractor)
     targets = weighted_targets(data, stored.shapes)
