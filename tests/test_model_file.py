@@ -25,7 +25,7 @@ def by_hand(**changes):
     return struct.pack("<Q", len(table)) + table + DATA
 
 
-def test_format_1_is_read_and_format_2_written_as_documented(tmp_path):
+def test_format_1_is_read_and_format_3_written_as_documented(tmp_path):
     (tmp_path / "given").write_bytes(by_hand())
     saved = read_model(tmp_path / "given")
     assert (saved.method, saved.seed, saved.ids, saved.state) == tuple(HEADER.values())[1:]
@@ -37,7 +37,7 @@ def test_format_1_is_read_and_format_2_written_as_documented(tmp_path):
     table = json.loads(content[8:end])
     header = json.loads(table.pop("__metadata__")["simkt"])
     checksum = hashlib.sha256(content.replace(header["sha256"].encode(), b"0" * 64)).hexdigest()
-    assert header == HEADER | {"format": 2, "sha256": checksum, "simkt": simkt.__version__}
+    assert header == HEADER | {"format": 3, "sha256": checksum, "simkt": simkt.__version__}
     assert (table, content[end:]) == (TENSORS, DATA)
 
 
@@ -46,7 +46,7 @@ def test_a_change_to_any_byte_is_noticed(tmp_path):
     write_model(read_model(path), path)
     content = path.read_bytes()
     for i in range(len(content)):
-        path.write_bytes(content[:i] + bytes([content[i] ^ 3]) + content[i + 1 :])  # makes the format's 2 a 1
+        path.write_bytes(content[:i] + bytes([content[i] ^ 2]) + content[i + 1 :])  # makes the format's 3 a 1
         with pytest.raises(simkt.SimktError, match="model: "):
             read_model(path)
 
@@ -75,7 +75,7 @@ def test_a_model_records_its_categories_settings_and_backbone_but_no_path(model,
         (struct.pack("<Q", 2**60) + b"{}", "not a simkt model"),
         (pickle.dumps({"weights": [1]}), "not a simkt model"),
         (save({"w": torch.ones(1)}, {"format": "pt"}), "safetensors file, but not a simkt model"),
-        (by_hand(format=3), "format 3.*upgrade"),
+        (by_hand(format=4), "format 4.*upgrade"),
         (by_hand(format=2), "checksum"),
         (by_hand(method="os:system"), "needs method 'os:system'"),
         (by_hand(state=None), "damaged"),
