@@ -77,7 +77,7 @@ class Signs(NamedTuple):
     """What is known of how one category's fit went; NaN where there is too little to say."""
 
     ap: float
-    objectness: float  # of the median example, or its logit for the name if that is higher
+    objectness: float  # of the median example
     separation: float
 
     def doubt(self) -> str:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,7 +20,7 @@ from ..core.messages import SimktError
 from ..features.dino import RELEASES
 from ..features.offsets import inverse, moved
 from .checking import Signs, box_ap, held_out_logits, separations
-from .examples import MOST_EXAMPLES, Example, gather
+from .examples import MOST_EXAMPLES, Example, gather, median, usual_objectness
 from .head import Head
 from .loss import Table, train
 from .novelty import Novelty
@@ -159,9 +158,11 @@ def fit_head(training: TrainingSet, start: Head, strangers: Features, settings: 
     steps = math.ceil(settings.effort * min(max(len(data) // IMAGES_PER_STEP, FEWEST_STEPS), MOST_STEPS))
     solve = partial(train, steps=steps, device=training.extractor.runtime.device)
     shares = borrowed(prior, training.views) * start.scorer.doubts.isinf() * used["transfer"]
+    common = None
     if shares.any():
         table = make_table(training, prior, None, strangers, used["looks"])
-        prior = transferred(prior, objectness_from_boxes(table, training.views, solve), shares)
+        common = objectness_from_boxes(table, training.views, solve)
+        prior = transferred(prior, common, shares)
         del table
     scorer, usual, solve = prior, None, partial(solve, prior)
     shortlisted = (shares > MOSTLY).nonzero()[:, 0].tolist()
@@ -188,9 +189,7 @@ def fit_head(training: TrainingSet, start: Head, strangers: Features, settings: 
 
     held = held_out_logits(table, training.views, solve)
     signs = [
-        Signs(
-            box_ap(table, held, training.views, label), _median([one.objectness for one in own]), float(apart)
-        )
+        Signs(box_ap(table, held, training.views, label), usual_objectness(own, common), float(apart))
         for label, (own, apart) in enumerate(
             zip(examples, separations(best_logits(table, held), training.views))
         )
@@ -198,14 +197,10 @@ def fit_head(training: TrainingSet, start: Head, strangers: Features, settings: 
     return Fitted(head, signs, examples)
 
 
-def _median(values: Sequence[float]) -> float:
-    return float(np.median(values)) if values else np.nan
-
-
 def _sides(training: TrainingSet, examples: Sequence[Sequence[Example]], earlier: Tensor) -> Tensor:
     """The median side of each category's drawn boxes, or else of its examples."""
     drawn: dict[str, list[float]] = {name: [] for name in training.data.categories}
     for one in (one for sample in training.data.samples for one in sample.instances if not one.crowd):
         drawn[one.name].append(side(one.box))
-    sides = [_median(own or [side(one.box) for one in found]) for own, found in zip(drawn.values(), examples)]
+    sides = [median(own or [side(one.box) for one in found]) for own, found in zip(drawn.values(), examples)]
     return torch.tensor(sides).fmin(earlier)
