@@ -72,8 +72,7 @@ def assert_engines_agree_with_detect(file, detector, pictures):
 @pytest.mark.parametrize("method", [DEFAULT, "maps"])
 def test_a_file_of_one_size_has_plain_operators_and_fixed_shapes(method, saved, cli, monkeypatch):
     model = saved(method)
-    if method != DEFAULT:  # whose file has both networks whole
-        keep_one_layer(monkeypatch)
+    keep_one_layer(monkeypatch)
     cli("export", model, "--out", "new/fixed.onnx", "--size", "x".join(map(str, SIZE)))
     assert [path.name for path in Path("new").iterdir()] == ["fixed.onnx"]
     graph = onnx.shape_inference.infer_shapes(onnx.load("new/fixed.onnx"), data_prop=True).graph
