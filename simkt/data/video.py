@@ -50,7 +50,7 @@ def _video_frames(path: Path) -> Undecoded:
     options = {"format_whitelist": _CONTAINERS}
     with (
         path.open("rb") as file,
-        _av("a video").open(file, container_options=options, metadata_errors="replace") as container,
+        _av("a video").open(file, container_options=options) as container,
     ):
         if not container.streams.video:
             raise SimktError("has no video track")
@@ -115,8 +115,9 @@ def video_writer(path: PathLike, size: tuple[int, int]) -> Iterator[Callable[[Im
     av, tick, last = _av("drawing a video"), Fraction(1, TICKS), -1
     with atomic(path) as target, av.open(str(target.absolute()), "w", "mp4") as container:
         track = container.add_stream("h264", options={"preset": "veryfast"})
-        track.width, track.height = (max(2, side // 2 * 2) for side in size)
-        track.pix_fmt, track.codec_context.time_base = "yuv420p", tick
+        codec = track.codec_context
+        codec.width, codec.height = (max(2, side // 2 * 2) for side in size)
+        codec.pix_fmt, codec.time_base = "yuv420p", tick
 
         def add(picture: Image.Image, time: float) -> None:
             nonlocal last

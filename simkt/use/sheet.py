@@ -46,7 +46,7 @@ def _close(found: Detections) -> Image.Image:
     best, size = found.boxes[0], np.array(found.size)
     span = np.minimum(np.array(CELL) * max(1, 4 * (best[2:] - best[:2]).max() / CELL[1]), size)
     corner = ((best[:2] + best[2:] - span) / 2).clip(0, size - span)
-    crop = load_image(found.image).crop((*corner, *(corner + span)))
+    crop = load_image(found.image).crop((*corner.tolist(), *(corner + span).tolist()))
     near = replace(found, boxes=found.boxes - np.tile(corner, 2), size=crop.size)
     return near[((near.boxes[:, 2:] > 0) & (near.boxes[:, :2] < span)).all(1)].draw(crop, CELL[0])
 

@@ -33,7 +33,7 @@ def close_up(sample: Sample, box: np.ndarray, path: Path, rng: np.random.Generat
     size = np.minimum(aspect * (sides / aspect).max() / rng.uniform(*SPANS), sample.size)
     corner = (box[:2] - rng.random(2) * (size - sides)).clip(0, sample.size - size)
     window = np.concatenate([corner, corner + size]).round().astype(int)
-    crop = load_image(sample.path).crop(tuple(window))
+    crop = load_image(sample.path).crop(tuple(window.tolist()))
     crop.save(path)
     inside = (sample.boxes - np.tile(window[:2], 2)).clip(0, crop.size * 2)
     shown = area(inside) / area(sample.boxes)
