@@ -25,7 +25,7 @@ from simkt.data.images import load_image
 from simkt.data.scenes import WEAK
 from simkt.engine.runtime import Runtime, choose_device, environment
 from simkt.experiments.baselines import owl_vit
-from simkt.features import dino, owl
+from simkt.features import owl
 from simkt.use.methods import DEFAULT, METHODS, method_class
 from tests.simulated_gpu import DEVICE, simulated_gpu
 
@@ -86,15 +86,14 @@ def rate(work, images):
 
 def bare_networks(method, photo, images, device):
     """The frozen networks alone, in batches that are already on the device."""
-    runtime, picture, networks, pictures = Runtime(device), load_image(photo), [], []
-    backbone = dino.load_dino(method.settings.backbone, runtime.dtype, device).tokens
+    runtime, size = Runtime(device), torch.tensor(load_image(photo).size[::-1])
+    extractors, networks, sides = {getattr(method, "student", method).extractor}, [], []
     if not getattr(method, "alone", True):
-        networks += [owl.load_owl(runtime.dtype, device), backbone]
-        pictures += method.teacher.extractor.pictures(picture, picture.size)
-    if dense := getattr(method, "student", method):
-        networks.append(backbone)
-        pictures.append(torch.zeros(*(dino.PATCH * n for n in dense.extractor.shape(picture.size)), 3))
-    batches = [one.to(device).expand(min(BATCH, images), -1, -1, -1) for one in pictures]
+        extractors.add(method.teacher.extractor.patches)
+        networks, sides = [owl.load_owl(runtime.dtype, device)], [method.teacher.extractor.sides(size)[1]]
+    networks += [one.dino.tokens for one in extractors]
+    sides += [one.sides(size) for one in extractors]
+    batches = [torch.zeros(min(BATCH, images), *one, 3, device=device) for one in sides]
 
     def work():
         with runtime.autocast():

@@ -3,18 +3,25 @@
 from functools import cache
 
 import numpy as np
+import pytest
 import torch
 from torch.nn import functional as F
 
 from simkt.data.scenes import draw_scene
 from simkt.engine.processes import threaded
 from simkt.engine.runtime import Runtime
-from simkt.features import dino, owl
-from simkt.owl.regions import RegionExtractor, Source
+from simkt.features import owl, patches
+from simkt.owl.regions import PRESETS, RegionExtractor, Source
 from simkt.owl.windows import Window
 from tests.simulated_gpu import DEVICE, simulated_gpu
 
 SCENES = [draw_scene(things, 1)[0] for things in (["dog", "pear"], ["bus"])]
+WHOLE = Window(0, 0, 0, *SCENES[0].size)
+
+
+@pytest.fixture(autouse=True)
+def few_patches(monkeypatch):
+    monkeypatch.setitem(PRESETS, "default", (54, 64))
 
 
 def extractor_on(device):
@@ -22,7 +29,8 @@ def extractor_on(device):
 
 
 def small(scene):
-    return [torch.tensor(np.array(scene.resize((side, side)))) for side in (192, 112)]
+    pixels, tokens = (torch.tensor(np.array(scene.resize((side, side)))) for side in (192, 8))
+    return pixels, tokens / 255
 
 
 def test_a_batch_gives_each_window_what_it_gets_alone(monkeypatch):
@@ -36,11 +44,11 @@ def test_int8_stays_close_and_has_keys_of_its_own(monkeypatch):
     extractor, regions, keys = extractor_on("cpu"), [], set()
     for precision in ("float32", "int8"):
         monkeypatch.setenv("SIMKT_PRECISION", precision)
-        regions += extractor.batch([small(SCENES[0])])
-        keys.add(extractor.entry("image", Window(0, 0, 0, 320, 240)))
+        regions.append(extractor(Source.of(SCENES[0], False), WHOLE))
+        keys |= {extractor.entry("image", WHOLE), extractor.patches.entry("image", (6, 8))}
     for part in ("embeddings", "looks"):
         assert 0.95 < F.cosine_similarity(*(getattr(one, part) for one in regions)).mean() < 0.99999
-    assert len(keys) == 2
+    assert len(keys) == 4
 
 
 def test_the_simulated_gpu_objects_to_what_a_real_one_would():
@@ -53,12 +61,11 @@ def test_the_simulated_gpu_objects_to_what_a_real_one_would():
 
 def test_the_networks_run_on_a_simulated_gpu(monkeypatch):
     monkeypatch.setenv("SIMKT_PRECISION", "float32")
-    monkeypatch.setattr(RegionExtractor, "pictures", lambda self, picture, size: small(picture))
-    for module, name in ((owl, "load_owl"), (dino, "load_dino")):  # the copies on the device are not kept
+    for module, name in ((owl, "load_owl"), (patches, "load_dino")):  # the copies on the device are not kept
         monkeypatch.setattr(module, name, cache(getattr(module, name).__wrapped__))
     with simulated_gpu() as faults:
-        extractor, whole = extractor_on(DEVICE), Window(0, 0, 0, *SCENES[0].size)
-        found = list(threaded(lambda scene: extractor(Source.of(scene, False), whole), SCENES, workers=2))
+        extractor = extractor_on(DEVICE)
+        found = list(threaded(lambda scene: extractor(Source.of(scene, False), WHOLE), SCENES, workers=2))
         assert (
             not faults
             and found[0].boxes.is_cpu

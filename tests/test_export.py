@@ -47,7 +47,8 @@ def keep_one_layer(monkeypatch):
     for name in ("NEIGHBOUR_LAYERS", "ATTENTION_LAYERS"):
         monkeypatch.setattr(dino, name, [0] * len(getattr(dino, name)))
     monkeypatch.setitem(backbone._modules, "blocks", backbone.blocks[:1])
-    monkeypatch.setattr(owl, "LAYERS", 1)
+    for module in (owl, dino):
+        monkeypatch.setattr(module, "LAYERS", 1)
 
 
 def assert_engines_agree_with_detect(file, detector, pictures):

@@ -155,35 +155,37 @@ class Graph(NamedTuple):
     """A detector that can be exported."""
 
     sides: Callable[[Tensor], Sequence[Tensor]]  # from an image's height and width to each picture's
-    network: nn.Module  # from `(1, height, width, 3)` pictures to `Rows`, with boxes as shares of the image
-    stages: Sequence[Stage] = ()  # the same from `picture 0`, ... to `ROWS`, if free sizes need it in parts
+    stages: Sequence[Stage]  # from `picture 0`, ... of shape `(1, height, width, 3)` to `ROWS`
 
-    def _pictures(self) -> dict[str, tuple[int, ...]]:
-        sides = self.sides(torch.tensor(EXAMPLE))
-        return {f"picture {i}": (1, *(-one).tolist(), 3) for i, one in enumerate(sides)}
-
-    def parts(self) -> Sequence[Stage]:
-        """Its `stages`, or else the network as one."""
-        return self.stages or [Stage(self.network, self._pictures(), [*ROWS])]
+    def run(self, *pictures: Tensor) -> Rows:
+        """What the stages give in turn. Boxes are shares of the image."""
+        tensors = {f"picture {i}": picture for i, picture in enumerate(pictures)}
+        for module, inputs, outputs in self.stages:
+            results = module(*(tensors[name] for name in inputs))
+            tensors |= dict(zip(outputs, results if len(outputs) > 1 else [results]))
+        boxes, scores, labels = (tensors[name] for name in ROWS)
+        return boxes, scores, labels
 
     def _of_size(self, width: int, height: int) -> list[Stage]:
         sides, scale = self.sides(torch.tensor([height, width])), torch.tensor([width, height] * 2)
         shapes = [one.tolist() for one in sides]
 
-        def detect(network: nn.Module, image: Tensor) -> Rows:
-            boxes, scores, labels = best_rows(*network(*(resized(image, *shape) for shape in shapes)))
+        def detect(_: nn.Module, image: Tensor) -> Rows:
+            boxes, scores, labels = best_rows(*self.run(*(resized(image, *shape) for shape in shapes)))
             return boxes * scale, scores, labels
 
-        return [Stage(Traceable(detect, self.network), {"image": (height, width, 3)}, OUTPUTS)]
+        modules = nn.ModuleList(stage.module for stage in self.stages)
+        return [Stage(Traceable(detect, modules), {"image": (height, width, 3)}, OUTPUTS)]
 
     def _of_any_size(self) -> list[Stage]:
         def resize(image: Tensor) -> list[Tensor]:
             size = torch.tensor(image.shape[:2])
             return [*(resized(image, *one.tolist()) for one in self.sides(size)), size.flip(0).float()]
 
+        pictures = [f"picture {i}" for i, _ in enumerate(self.sides(torch.tensor(EXAMPLE)))]
         return [
-            Stage(Traceable(resize), {"image": (-EXAMPLE[0], -EXAMPLE[1], 3)}, [*self._pictures(), "size"]),
-            *self.parts(),
+            Stage(Traceable(resize), {"image": (-EXAMPLE[0], -EXAMPLE[1], 3)}, [*pictures, "size"]),
+            *self.stages,
             Stage(Traceable(_found), {"size": (2,)} | ROWS, OUTPUTS),
         ]
 

@@ -19,9 +19,7 @@ from .timing import Work, time_in_turn
 SIZES = (1, 200, 10_000)
 COMMANDS = {  # each as a command line, and in Python
     "inspect --tags tags": "simkt.inspect(tags='tags')",
-    'fit --tags tags --set without=["student"] --out model': (
-        "simkt.fit(tags='tags', without=['student'], out='model')"
-    ),
+    "fit --tags tags --out model": "simkt.fit(tags='tags', out='model')",
     "add model --tags tags --out grown": "simkt.load('model').add('tags', out='grown')",
     "detect model tags --out found.csv": "(r := simkt.load('model').detect('tags')).save('found.csv')\nr",
     "evaluate model --boxes boxes.csv": "simkt.load('model').evaluate('boxes.csv')",

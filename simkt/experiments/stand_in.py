@@ -19,9 +19,10 @@ from PIL import Image, ImageColor
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..features.dino import CHANNELS, places
-from ..owl.regions import RegionExtractor, Regions
+from ..features.dino import CHANNELS, PATCH, Dino, places
+from ..owl.regions import RegionExtractor, Regions, pooled
 from ..owl.scoring import EMBEDDING, LOOK_GAIN
+from ..owl.windows import PATCHES
 
 COLOURS, ACROSS, DOWN, CELL = ("red", "green", "blue"), 4, 3, 8
 NOISE = 40  # levels, so that no two images are the same
@@ -41,17 +42,30 @@ def tiny_job(folder: Path, images: int) -> None:
         csv.writer(file).writerows([["image", "label", "x1", "y1", "x2", "y2"], *rows])
 
 # %% ../../nbs/9_experiments/3_benchmarks/05_stand_in.ipynb #c5
-_DIRECTIONS = torch.randn(3, EMBEDDING, generator=torch.Generator().manual_seed(0))
+_SEEDED = torch.Generator().manual_seed(0)
+_DIRECTIONS = torch.randn(3, EMBEDDING, generator=_SEEDED)
 _CELLS = torch.cat([places(DOWN, ACROSS), places(DOWN, ACROSS) + 1], 1) / torch.tensor([ACROSS, DOWN] * 2)
+_BOXES = torch.cat(
+    [_CELLS, torch.rand(PATCHES - len(_CELLS), 2, 2, generator=_SEEDED).sort(1).values.flatten(1)]
+)
 DARK_LOGIT = -8.0  # the objectness of a black cell; that of a bright one is 0
 
 
-def _regions(extractor: RegionExtractor, picture: Image.Image, size: tuple[int, int]) -> Regions:
-    colours = torch.tensor(np.array(picture.resize((ACROSS, DOWN), Image.Resampling.BOX))).view(-1, 3) / 255
-    units, scales = F.normalize(colours @ _DIRECTIONS, dim=1), torch.full([len(colours)], LOOK_GAIN)
+def _regions(
+    extractor: RegionExtractor, picture: Image.Image, size: tuple[int, int], tokens: Tensor
+) -> Regions:
+    cells = torch.tensor(np.array(picture.resize((ACROSS, DOWN), Image.Resampling.BOX))) / 255
+    colours, scales = pooled(cells, _BOXES), torch.full([PATCHES], LOOK_GAIN)
+    units = F.normalize(colours @ _DIRECTIONS, dim=1)
     objectness = DARK_LOGIT * (1 - 2 * colours.amax(1)).clamp(min=0)
+    objectness[len(_CELLS) :] = DARK_LOGIT
     looks = units.repeat(1, 2)[:, : CHANNELS[extractor.backbone]]
-    return Regions(_CELLS.clone(), units, scales, DARK_LOGIT / scales, objectness, looks)
+    return Regions(_BOXES.clone(), units, scales, DARK_LOGIT / scales, objectness, looks)
+
+
+def _patches(dino: Dino, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    colours = pixels[:, PATCH // 2 :: PATCH, PATCH // 2 :: PATCH] / 255
+    return colours @ _DIRECTIONS[:, : dino.width], colours.new_zeros(*colours.shape[:3], dino.cues)
 
 
 def _phrases(phrases: Sequence[str], store: object) -> Tensor:
@@ -65,4 +79,5 @@ def stand_in(cache: str | Path) -> ExitStack:
     stack.enter_context(patch.dict("os.environ", SIMKT_CACHE=str(cache)))
     stack.enter_context(patch.object(RegionExtractor, "compute", _regions))
     stack.enter_context(patch("simkt.owl.vocabulary.embed_phrases", _phrases))
+    stack.enter_context(patch("simkt.features.patches.tiled", _patches))
     return stack

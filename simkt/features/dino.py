@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['RELEASES', 'CHANNELS', 'PATCH', 'HEAD', 'LAYERS', 'TABLE_SIDE', 'NORM_EPSILON', 'TINY', 'MEAN', 'STD',
-           'NEIGHBOUR_LAYERS', 'ATTENTION_LAYERS', 'Release', 'Norm', 'Block', 'places', 'mirror', 'Dino', 'load_dino']
+           'NEIGHBOUR_LAYERS', 'ATTENTION_LAYERS', 'Release', 'Norm', 'Block', 'places', 'mirror', 'Dino', 'plain_dino',
+           'load_dino']
 
 # %% ../../nbs/5_features/07_dino.ipynb #c02
 from functools import cache
@@ -17,7 +18,7 @@ from torch.nn import functional as F
 
 from ..core.messages import SimktError
 from ..engine.hub import hub_file
-from ..engine.linear import FloatLinear, frozen_linear
+from ..engine.linear import FloatLinear, frozen_linear, ready
 from ..engine.store import Tensors
 
 
@@ -75,25 +76,26 @@ class Block(nn.Module):
     def __init__(self, weights: Tensors, prefix: str, dtype: torch.dtype) -> None:
         super().__init__()
 
-        def dense(*names: str, scale: Tensor) -> nn.Module:
+        def dense(*names: str, scale: Tensor, then: str = "none") -> nn.Module:
             weight, bias = (
                 torch.cat([weights[f"{prefix}{n}.{p}"] for n in names]) for p in ("weight", "bias")
             )
-            return frozen_linear(weight * scale[:, None], bias * scale, dtype)
+            return frozen_linear(weight * scale[:, None], bias * scale, dtype, then)
 
         first, second = (weights[f"{prefix}layer_scale{i}.lambda1"] for i in (1, 2))
         query_only = torch.tensor([HEAD**-0.5, 1, 1]).repeat_interleave(len(first))
         self.norm1, self.norm2 = Norm(weights, f"{prefix}norm1"), Norm(weights, f"{prefix}norm2")
         self.qkv = dense(*(f"attention.attention.{n}" for n in ("query", "key", "value")), scale=query_only)
         self.mix = dense("attention.output.dense", scale=first)
-        self.widen, self.narrow = dense("mlp.fc1", scale=torch.ones(1)), dense("mlp.fc2", scale=second)
+        self.widen = dense("mlp.fc1", scale=torch.ones(1), then="gelu")
+        self.narrow = dense("mlp.fc2", scale=second)
 
     def forward(self, x: Tensor, lines: Tensor | None) -> tuple[Tensor, Tensor | None]:
         heads = self.qkv(self.norm1(x)).unflatten(2, (3, -1, HEAD)).permute(2, 0, 3, 1, 4)
         fused = heads.dtype == torch.float32 and not torch.compiler.is_compiling()
         mixed, summed = (_fused if fused else _explicit)(heads, lines)
         x = x + self.mix(mixed.flatten(2))
-        return x + self.narrow(F.gelu(self.widen(self.norm2(x)))), summed
+        return x + self.narrow(self.widen(self.norm2(x))), summed
 
 # %% ../../nbs/5_features/07_dino.ipynb #c07
 def _neighbours(tokens: Tensor) -> Tensor:
@@ -174,7 +176,7 @@ class Dino(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         x, h, w = self._embedded(pixels)
-        near, gaze, lines, powers = [], [], _lines(h, w, self.embed.weight), _powers(h, w, x.device)
+        near, gaze, lines, powers = [], [], _lines(h, w, self.embed.bias), _powers(h, w, x.device)
         if precise := lines.dtype == torch.float32:
             lines = lines @ powers
         for i, block in enumerate(self.blocks):
@@ -187,11 +189,17 @@ class Dino(nn.Module):
         return tokens, torch.cat([torch.stack(near, -1).flatten(3), torch.cat(gaze, -1).flatten(3)], -1)
 
 
-@cache
-def load_dino(name: str, dtype: torch.dtype, device: torch.device) -> Dino:
-    """The pretrained network, loaded once per process."""
+def plain_dino(name: str, dtype: torch.dtype = torch.float32) -> Dino:
+    """The pretrained network, as it can be exported."""
     if name not in RELEASES:
         raise SimktError(f"unknown backbone {name!r} for this method; choose from {', '.join(RELEASES)}")
     repository, revision = RELEASES[name]
     path = hub_file(repository, "model.safetensors", "copy the hub's cache from another computer", revision)
-    return Dino(load_file(path), dtype).to(device)
+    return Dino(load_file(path), dtype)
+
+
+@cache
+def load_dino(name: str, dtype: torch.dtype, device: torch.device) -> Dino:
+    """The same, ready to run, and loaded once per process."""
+    ready(network := plain_dino(name, dtype), device)
+    return network

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RELEASE', 'PATCH', 'SIDE', 'WORDS', 'LAYERS', 'GELU_SLOPE', 'MEAN', 'STD', 'release_file', 'Layers', 'Proposals',
-           'Owl', 'load_owl', 'embed_phrases']
+           'Owl', 'plain_owl', 'load_owl', 'embed_phrases']
 
 # %% ../../nbs/5_features/11_owl.ipynb #c2
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from ..core.messages import notice
 from ..engine.hub import hub_file
-from ..engine.linear import frozen_linear
+from ..engine.linear import frozen_linear, ready
 from ..engine.store import Store, Tensors, key
 from .dino import HEAD, Release, places
 
@@ -47,8 +47,10 @@ class Layers(nn.Module):
         for name in sorted(
             {name.rpartition(".")[0] for name in weights if "_proj." in name or ".fc" in name}
         ):
-            by_column = weights.pop(f"{name}.weight").T.contiguous().T  # is quicker
-            layer = frozen_linear(by_column, weights.pop(f"{name}.bias"), dtype)
+            weight, bias, then = weights.pop(f"{name}.weight"), weights.pop(f"{name}.bias"), "none"
+            if name.endswith("fc1"):  # x sigmoid(ax) is swish(ax) / a
+                weight, bias, then = weight * GELU_SLOPE, bias * GELU_SLOPE, "swish"
+            layer = frozen_linear(weight / GELU_SLOPE if name.endswith("fc2") else weight, bias, dtype, then)
             self.add_module(name.replace(".", "/"), layer)
         for name, value in weights.items():
             self.register_buffer(name.replace(".", "/"), value)
@@ -73,7 +75,7 @@ class Layers(nn.Module):
             mixed = F.scaled_dot_product_attention(query, keys, values, is_causal=causal)
             x = x + self[f"{layer}.self_attn.out_proj"](mixed.transpose(1, 2).flatten(2))
             wide = self[f"{layer}.mlp.fc1"](self.norm(f"{layer}.layer_norm2", x))
-            x = x + self[f"{layer}.mlp.fc2"](wide * (GELU_SLOPE * wide).sigmoid())
+            x = x + self[f"{layer}.mlp.fc2"](wide)
         return x
 
 # %% ../../nbs/5_features/11_owl.ipynb #c4
@@ -120,10 +122,16 @@ class Owl(Layers):
         )
 
 
+def plain_owl(dtype: torch.dtype = torch.float32) -> Owl:
+    """The image tower and its heads, as they can be exported."""
+    return Owl(_weights("owlvit.vision_model", "layer_norm", "box_head", "class_head"), dtype)
+
+
 @cache
 def load_owl(dtype: torch.dtype, device: torch.device) -> Owl:
-    """The image tower and its heads, loaded once per process."""
-    return Owl(_weights("owlvit.vision_model", "layer_norm", "box_head", "class_head"), dtype).to(device)
+    """The same, ready to run, and loaded once per process."""
+    ready(network := plain_owl(dtype), device)
+    return network
 
 # %% ../../nbs/5_features/11_owl.ipynb #c7
 def _tokens(phrases: Sequence[str]) -> list[list[int]]:

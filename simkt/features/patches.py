@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, islice, starmap
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from torch import Tensor
 from ..core.messages import progress
 from ..data.dataset import Sample
 from ..data.images import ImageLike, image_size, load_image
+from ..engine.batching import Batcher
 from ..engine.processes import on_all_cores, threaded
 from ..engine.runtime import Runtime
 from ..engine.store import file_key, key
@@ -52,6 +54,9 @@ class _Job(NamedTuple):
     content: Patches | Tensor  # the stored features, or else the pixels
 
 # %% ../../nbs/5_features/09_patches.ipynb #c04
+_LOADING, _GPU = Lock(), Batcher()  # threads load the network once, and go to a GPU together
+
+
 @dataclass(frozen=True)
 class Extractor:
     """A frozen backbone at one resolution."""
@@ -63,27 +68,38 @@ class Extractor:
 
     @property
     def dino(self) -> Dino:
-        return load_dino(self.backbone, self.runtime.dtype, self.runtime.device)
+        with _LOADING:
+            return load_dino(self.backbone, self.runtime.frozen_dtype, self.runtime.device)
 
     def shape(self, size: tuple[int, int]) -> tuple[int, int]:
         """Rows and columns of patches for an image of this width and height."""
-        rows, columns = grid_shape(torch.tensor(size[::-1]), self.base, self.doublings).tolist()
+        rows, columns = (self.sides(torch.tensor(size[::-1])) // PATCH).tolist()
         return rows, columns
+
+    def sides(self, size: Tensor) -> Tensor:
+        """The height and width in pixels that the backbone gets, of an image of `size` (height, width)."""
+        return grid_shape(size, self.base, self.doublings) * PATCH
 
     def entry(self, content: str, shape: tuple[int, int]) -> str:
         """The key in the store of the image whose `file_key` is `content`."""
-        return key("patches 2", content, RELEASES[self.backbone], shape, str(self.runtime.dtype))
+        return key("patches 2", content, RELEASES[self.backbone], shape, str(self.runtime.frozen_dtype))
+
+    def __call__(self, image: ImageLike, cache: bool = False) -> Extracted:
+        """One image with its size and features; `cache` uses the store for a file."""
+        job = self._prepare(image, cache)
+        if self.runtime.device.type == "cpu":
+            return next(self._finish([job]))
+        return _GPU(lambda jobs: list(self._finish(jobs)), job, (self, job.shape))
 
     def stream(self, images: Iterable[ImageLike], cache: bool = False) -> Iterator[Extracted]:
-        """Each image with its size and features, in order; `cache` uses the store for files."""
+        """The same for each image, in order."""
         return self.map(lambda *features: features, images, cache)
 
     def map(self, then: Callable[..., T], images: Iterable[ImageLike], cache: bool = False) -> Iterator[T]:
         """`then` of each item of `stream`, called in the thread that made it."""
         if self.runtime.device.type != "cpu":
             return starmap(then, self._in_batches(images, cache))
-        _ = self.dino  # loaded once, before the threads ask for it
-        return on_all_cores(lambda image: then(*next(self._finish([self._prepare(image, cache)]))), images)
+        return on_all_cores(lambda image: then(*self(image, cache)), images)
 
     def _in_batches(self, images: Iterable[ImageLike], cache: bool) -> Iterator[Extracted]:
         jobs = threaded(lambda image: self._prepare(image, cache), images, GPU_DECODERS, GPU_DECODED_AHEAD)
@@ -101,7 +117,7 @@ class Extractor:
         pixels = np.array(load_image(image, target).resize(target, Image.Resampling.BICUBIC))
         return _Job(image, size, shape, entry, torch.from_numpy(pixels))
 
-    def _finish(self, batch: list[_Job]) -> Iterator[Extracted]:
+    def _finish(self, batch: Sequence[_Job]) -> Iterator[Extracted]:
         if pixels := [job.content for job in batch if isinstance(job.content, Tensor)]:
             with torch.autocast(self.runtime.device.type, enabled=False):
                 tokens, cues = tiled(self.dino, torch.stack(pixels).to(self.runtime.device))

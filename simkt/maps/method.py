@@ -127,7 +127,7 @@ class MapDetector(Method):
             self, heads=heads, categories=self.categories + data.categories, weak=self.weak + data.weak
         )
 
-    def _detect(
+    def detect(
         self, image: ImageLike, size: tuple[int, int], patches: Patches, tagged: Tensor | None = None
     ) -> Detections:
         runtime = self.extractor.runtime
@@ -138,14 +138,14 @@ class MapDetector(Method):
         return Detections(boxes, scores, labels, self.categories, size, image)
 
     def predict(self, images: Iterable[ImageLike], cache: bool = False) -> Iterator[Detections]:
-        return self.extractor.map(self._detect, images, cache)
+        return self.extractor.map(self.detect, images, cache)
 
     def find(self, data: Dataset) -> Iterator[Detections]:
         """Boxes of each image's tagged categories, however faint their maps."""
         stream = self.extractor.stream((sample.path for sample in data.samples), cache=True)
         for sample, features in zip(data.samples, stream):
             tagged = [i for i, name in enumerate(self.categories) if name in sample.tags]
-            yield self._detect(*features, torch.tensor(tagged, device=self.memory.device) if tagged else None)
+            yield self.detect(*features, torch.tensor(tagged, device=self.memory.device) if tagged else None)
 
     def graph(self) -> Graph:
         return graph(self.extractor, self.heads)

@@ -8,7 +8,6 @@ __all__ = ['NAME_BIAS', 'SHOWN', 'OwlDetector']
 # %% ../../nbs/7_methods/1_owl/16_method.ipynb #c2
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -168,9 +167,7 @@ class OwlDetector(Method):
             verdicts=verdicts,
         )
 
-    def _detect(self, image: ImageLike, cache: bool) -> Detections:
-        source = Source.of(image, cache)
-
+    def detect(self, source: Source) -> Detections:
         def sight(window: Window) -> Sighting:
             return self.head(self.extractor(source, window), self.extractor.words)
 
@@ -182,10 +179,12 @@ class OwlDetector(Method):
             zoom,
         )
         boxes, scores, labels = (x.numpy() for x in objects(*seen, self.labels))
-        return Detections(boxes.clip(0, source.size * 2), scores, labels, self.categories, source.size, image)
+        return Detections(
+            boxes.clip(0, source.size * 2), scores, labels, self.categories, source.size, source.image
+        )
 
     def predict(self, images: Iterable[ImageLike], cache: bool = False) -> Iterator[Detections]:
-        return on_all_cores(partial(self._detect, cache=cache), images)
+        return on_all_cores(lambda image: self.detect(Source.of(image, cache)), images)
 
     def candidates(self, image: ImageLike) -> np.ndarray:
         source = Source.of(image, True)

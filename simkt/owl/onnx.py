@@ -14,8 +14,9 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from ..core.messages import notice
-from ..engine.onnx import Graph, Rows, Traceable, best_rows, unsuppressed
-from ..features import dino, owl
+from ..engine.onnx import ROWS, Graph, Rows, Stage, Traceable, best_rows, unsuppressed
+from ..features import owl
+from ..features.onnx import patch_stages
 from .head import AGREEMENT, CALIBRATION, FAINTEST, SUPPRESSION, Head
 from .regions import RegionExtractor, describe
 
@@ -37,15 +38,9 @@ def object_rows(boxes: Tensor, logits: Tensor, labels: Sequence[int]) -> Rows:
 
 # %% ../../nbs/7_methods/1_owl/17_onnx.ipynb #c6
 def _detect(
-    head: Head,
-    words: Tensor,
-    labels: Sequence[int],
-    proposer: owl.Owl,
-    backbone: dino.Dino,
-    coarse: Tensor,
-    fine: Tensor,
+    head: Head, words: Tensor, labels: Sequence[int], proposer: owl.Owl, picture: Tensor, tokens: Tensor
 ) -> Rows:
-    boxes, logits, penalties = head(describe(proposer(coarse).of(0), backbone.tokens(fine)[0], words), words)
+    boxes, logits, penalties = head(describe(proposer(picture).of(0), tokens, words), words)
     return object_rows(boxes.clamp(0, 1), logits - penalties, labels)
 
 
@@ -54,7 +49,7 @@ def graph(
 ) -> Graph:
     if (widest := WINDOW_SIDES * float(head.sides.min())) < (max(size) if size else torch.inf):
         notice(f"The file does not zoom. Tile images that are over {round(widest)} pixels wide for it.")
-    cpu = torch.device("cpu")
-    networks = owl.load_owl(torch.float32, cpu), dino.load_dino(extractor.backbone, torch.float32, cpu)
-    network = Traceable(partial(_detect, head, extractor.words, labels), *networks)
-    return Graph(extractor.sides, network)
+    stages, grids = patch_stages(extractor.backbone)
+    network = Traceable(partial(_detect, head, extractor.words, labels), owl.plain_owl())
+    inputs = {"picture 1": (1, -18 * owl.PATCH, -24 * owl.PATCH, 3), "tokens": grids["tokens"]}
+    return Graph(extractor.sides, [*stages, Stage(network, inputs, [*ROWS])])

@@ -7,7 +7,7 @@ __all__ = ['PRESETS', 'Regions', 'pooled', 'describe', 'Source', 'RegionExtracto
 
 # %% ../../nbs/7_methods/1_owl/03_regions.ipynb #c2
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -23,7 +23,7 @@ from ..engine.batching import Batcher
 from ..engine.runtime import Runtime
 from ..engine.store import file_key, key
 from ..features import dino, owl
-from ..features.grid import grid_shape
+from ..features.patches import Extractor, Patches
 from .vocabulary import VOCABULARY, queries
 from .windows import PATCHES, Window, owl_shape
 
@@ -66,6 +66,7 @@ class Source:
     image: ImageLike
     size: tuple[int, int]
     content: str | None
+    _patches: dict[Extractor, Patches] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, image: ImageLike, keep: bool) -> Self:
@@ -76,13 +77,19 @@ class Source:
     def _decoded(self) -> Image.Image:
         return load_image(self.image)
 
+    def patches(self, extractor: Extractor) -> Patches:
+        """DINOv2's features of the whole image, computed once for all who ask."""
+        if extractor not in self._patches:
+            self._patches[extractor] = extractor(self.image, bool(self.content))[2]
+        return self._patches[extractor]
+
     def pixels(self, window: Window) -> Image.Image:
         if window.level:
             return self._decoded.crop(window.box)
         return load_image(self.image, (owl.PATCH * owl.SIDE,) * 2)
 
 # %% ../../nbs/7_methods/1_owl/03_regions.ipynb #c9
-_LOADING = Lock()  # so that threads load each network once
+_LOADING = Lock()  # so that threads load the network once
 _GPU = Batcher()
 
 
@@ -99,10 +106,13 @@ class RegionExtractor:
     def of(cls, backbone: str, preset: str, runtime: Runtime) -> Self:
         return cls(backbone, preset, runtime, queries(VOCABULARY, runtime.store))
 
+    @property
+    def patches(self) -> Extractor:
+        return Extractor(self.backbone, self.runtime, PRESETS[self.preset][1])
+
     def sides(self, size: Tensor) -> tuple[Tensor, Tensor]:
-        """The height and width in pixels that each network gets, of a window of `size` (height, width)."""
-        coarse, fine = PRESETS[self.preset]
-        return owl_shape(size, coarse) * owl.PATCH, grid_shape(size, fine, 0) * dino.PATCH
+        """The height and width in pixels that DINOv2 and OWL-ViT get, for a `size` (height, width)."""
+        return self.patches.sides(size), owl_shape(size, PRESETS[self.preset][0]) * owl.PATCH
 
     def entry(self, content: str, window: Window) -> str:
         networks = (
@@ -113,37 +123,30 @@ class RegionExtractor:
         )
         return key("regions 1", content, window.box, networks, VOCABULARY)
 
-    def pictures(self, picture: Image.Image, size: tuple[int, int]) -> list[Tensor]:
-        """The pixels that each network gets."""
-        return [
-            torch.from_numpy(np.array(picture.resize(sides.tolist()[::-1], Image.Resampling.BICUBIC)))
-            for sides in self.sides(torch.tensor(size[::-1]))
-        ]
-
-    def batch(self, windows: Sequence[Sequence[Tensor]]) -> list[Regions]:
-        """The regions of some windows, from their `pictures`, which are of one shape."""
-        device, dtype = self.runtime.device, self.runtime.frozen_dtype
+    def batch(self, windows: Sequence[tuple[Tensor, Tensor]]) -> list[Regions]:
+        """The regions of some windows, from OWL-ViT's pixels, which are of one shape, and DINOv2's tokens."""
+        device, (pixels, tokens) = self.runtime.device, zip(*windows)
         with _LOADING:
-            proposer, backbone = owl.load_owl(dtype, device), dino.load_dino(self.backbone, dtype, device)
-        coarse, fine = (torch.stack(pictures).to(device) for pictures in zip(*windows))
+            proposer = owl.load_owl(self.runtime.frozen_dtype, device)
         with self.runtime.autocast():
-            proposals = proposer(coarse)
-        with_cues = fine.is_cpu and dtype != torch.int8  # rounds as the entries under these keys were rounded
-        tokens = backbone(fine)[0] if with_cues else backbone.tokens(fine)
+            proposals = proposer(torch.stack(pixels).to(device))
         words = self.words.to(device)
-        return [describe(proposals.of(i), tokens[i], words) for i in range(len(windows))]
+        return [describe(proposals.of(i), own.to(device), words) for i, own in enumerate(tokens)]
 
-    def compute(self, picture: Image.Image, size: tuple[int, int]) -> Regions:
-        pictures = self.pictures(picture, size)
+    def compute(self, picture: Image.Image, size: tuple[int, int], tokens: Tensor) -> Regions:
+        height, width = self.sides(torch.tensor(size[::-1]))[1].tolist()
+        window = torch.from_numpy(np.array(picture.resize((width, height), Image.Resampling.BICUBIC))), tokens
         if self.runtime.device.type == "cpu":
-            return self.batch([pictures])[0]
-        return _GPU(self.batch, pictures, (self, *(one.shape for one in pictures)))
+            return self.batch([window])[0]
+        return _GPU(self.batch, window, (self, height, width))
 
     def __call__(self, source: Source, window: Window) -> Regions:
         """The regions of one window, on the CPU."""
 
         def rounded() -> dict[str, Tensor]:
-            found = self.compute(source.pixels(window), window.size)
+            picture = source.pixels(window)
+            patches = self.patches(picture)[2] if window.level else source.patches(self.patches)
+            found = self.compute(picture, window.size, patches.tokens)
             return found._replace(embeddings=found.embeddings.half(), looks=found.looks.half())._asdict()
 
         store, content = self.runtime.store, source.content

@@ -8,7 +8,6 @@ __all__ = ['TeacherAndStudent']
 # %% ../../nbs/7_methods/3_student/04_method.ipynb #c2
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import tee
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -22,11 +21,13 @@ from ..data.dataset import Dataset, Sample
 from ..data.images import ImageLike, examine, find_images
 from ..engine.method import Method
 from ..engine.onnx import Rows
+from ..engine.processes import on_all_cores
 from ..engine.runtime import Runtime
 from ..engine.store import Tensors
 from ..maps.method import MapDetector
 from ..owl import recipe
 from ..owl.method import OwlDetector
+from ..owl.regions import Source
 from .distillation import distilled
 from .fusion import Relabel, fused
 from .onnx import followed, side_by_side
@@ -97,8 +98,8 @@ class TeacherAndStudent(Method):
         glance = replace(self.teacher, settings=replace(self.settings, without=("zoom",)))
         data = pseudo_labelled(data, progress(glance.find(data), "Labelling for the student", len(data)))
         labels = [-1 if label >= 0 and self.categories[label] in changed else label for label in self.labels]
-        effort, runtime = self.settings.effort, self.teacher.extractor.runtime
-        student = distilled(data, self.student, effort, runtime) if data.categories else self.student
+        teachers = self.teacher.extractor.patches
+        student = distilled(data, self.student, self.settings, teachers) if data.categories else self.student
         model = replace(self, student=student, labels=(*labels, *map(self.categories.index, data.categories)))
         if self.settings.preset == "fast" and not model.alone:
             missing = ", ".join(name for name, known in zip(self.categories, model.taught) if not known)
@@ -120,11 +121,14 @@ class TeacherAndStudent(Method):
             for own in self.student.predict(images, cache):
                 yield _detections(Relabel(self.labels)(*_rows(own)), self.categories, own)
         else:
-            first, second = tee(images)
-            for found, own in zip(self.teacher.predict(first, cache), self.student.predict(second, cache)):
-                yield _detections(
-                    self.fuse(*_rows(found), *Relabel(self.labels)(*_rows(own))), self.categories, found
-                )
+            yield from on_all_cores(lambda image: self._both(Source.of(image, cache)), images)
+
+    def _both(self, source: Source) -> Detections:
+        assert self.student
+        found = self.teacher.detect(source)
+        own = self.student.detect(source.image, source.size, source.patches(self.student.extractor))
+        rows = self.fuse(*_rows(found), *Relabel(self.labels)(*_rows(own)))
+        return _detections(rows, self.categories, found)
 
     def fuse(self, *rows: Any) -> Rows:
         """From the teacher's boxes, scores and labels, and then the student's."""
@@ -140,7 +144,8 @@ class TeacherAndStudent(Method):
             graph = self.teacher.graph(size)
         else:
             graph = followed(self.student.graph(), Relabel(self.labels))
-            graph = graph if self.alone else side_by_side(self.teacher.graph(size), graph, self.fuse)
+            shared = self.student.extractor == self.teacher.extractor.patches
+            graph = graph if self.alone else side_by_side(self.teacher.graph(size), graph, self.fuse, shared)
         graph.write(path, self.categories, self.threshold, size)
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:

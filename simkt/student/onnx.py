@@ -9,7 +9,7 @@ __all__ = ['followed', 'side_by_side']
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..engine.onnx import EXAMPLE, ROWS, Graph, Rows, Stage, Traceable, best_rows
 
@@ -31,30 +31,26 @@ def _renamed(stages: Sequence[Stage], names: Mapping[str, str]) -> list[Stage]:
 
 def followed(graph: Graph, then: nn.Module) -> Graph:
     """A graph whose best rows go through `then`."""
-    last = Traceable(lambda then, *rows: then(*best_rows(*rows)), then)
-    network = Traceable(lambda first, last, *pictures: last(*first(*pictures)), graph.network, last)
-    before = _rows_of("raw")
+    last, before = Traceable(lambda then, *rows: then(*best_rows(*rows)), then), _rows_of("raw")
     stage = Stage(last, dict(zip(before.values(), ROWS.values())), [*ROWS])
-    return Graph(graph.sides, network, [*_renamed(graph.parts(), before), stage])
+    return Graph(graph.sides, [*_renamed(graph.stages, before), stage])
 
 
-def side_by_side(first: Graph, second: Graph, join: Callable[..., Rows]) -> Graph:
-    """A graph that gives `join` the rows of two others; the second has one picture."""
+def side_by_side(first: Graph, second: Graph, join: Callable[..., Rows], shared: bool) -> Graph:
+    """A graph that gives `join` the rows of two others.
 
-    def both(one: nn.Module, other: nn.Module, *pictures: Tensor) -> Rows:
-        return join(*one(*pictures[:-1]), *other(pictures[-1]))
-
+    The second has one picture. If that is `shared`, it takes what the first has made of it.
+    """
     own, others = _rows_of("first"), _rows_of("second")
-    picture = {"picture 0": f"picture {len(first.sides(torch.tensor(EXAMPLE)))}"}
+    made = {name for stage in first.stages for name in stage.outputs} - {*ROWS}
+    if shared:
+        stages = [stage for stage in second.stages if not made.issuperset(stage.outputs)]
+    else:
+        picture = {"picture 0": f"picture {len(first.sides(torch.tensor(EXAMPLE)))}"}
+        stages = _renamed(second.stages, {name: f"second {name}" for name in made} | picture)
     last = Traceable(lambda *rows: join(*best_rows(*rows[:3]), *best_rows(*rows[3:])))
     inputs = dict(zip([*own.values(), *others.values()], [*ROWS.values()] * 2))
-    stages = [
-        *_renamed(first.parts(), own),
-        *_renamed(second.parts(), others | picture),
-        Stage(last, inputs, [*ROWS]),
-    ]
     return Graph(
-        lambda size: [*first.sides(size), *second.sides(size)],
-        Traceable(both, first.network, second.network),
-        stages,
+        first.sides if shared else lambda size: [*first.sides(size), *second.sides(size)],
+        [*_renamed(first.stages, own), *_renamed(stages, others), Stage(last, inputs, [*ROWS])],
     )
