@@ -91,7 +91,7 @@ def bare_networks(method, photo, images, device):
     if not getattr(method, "alone", True):
         extractors.add(method.teacher.extractor.patches)
         networks, sides = [owl.load_owl(runtime.dtype, device)], [method.teacher.extractor.sides(size)[1]]
-    networks += [one.dino.tokens for one in extractors]
+    networks += [one.dino for one in extractors]
     sides += [one.sides(size) for one in extractors]
     batches = [torch.zeros(min(BATCH, images), *one, 3, device=device) for one in sides]
 
@@ -99,7 +99,7 @@ def bare_networks(method, photo, images, device):
         with runtime.autocast():
             for _ in range(max(1, images // BATCH)):
                 last = [network(batch) for network, batch in zip(networks, batches)][-1]
-        return last.sum().item()  # waits for the device
+        return last[0].sum().item()  # waits for the device
 
     return work
 

@@ -1,8 +1,11 @@
 """The situations that the default method must cope with, on drawn scenes."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from simkt.core.boxes import iou
 from simkt.data.dataset import Sample
 from simkt.data.scenes import SIZE, WEAK, draw_scene
 from simkt.data.sprites import draw_object
+from simkt.features import patches
 from simkt.owl import regions
 from simkt.use import model_file
 from simkt.use.methods import DEFAULT
@@ -149,11 +153,28 @@ def test_the_fast_preset_is_a_student_that_needs_no_teacher(cli, folders, tmp_pa
     names = ["--name", "truck", "--name", "pear", "--preset", "fast"]
     assert "not fast" in cli("fit", *names, "--out", "named").stderr
     assert "no such file" in cli("fit", *names, "--untagged", "nowhere", "--out", "m", status=1).stderr
-    cli("fit", *names, "--untagged", folders, "--out", "fast")
+    cli("fit", *names, "--untagged", folders, "--set", "effort=0.2", "--out", "fast")
     assert folders.name.encode() not in Path("fast").read_bytes()
     grown = simkt.load("fast").add(tags=folders / "pear").edit(rename={"truck": "lorry"})
     monkeypatch.setattr(regions.RegionExtractor, "compute", None)
     assert overlap(grown, "truck", "lorry") > 0.6 and overlap(grown, "pear") > 0.6
+
+
+def test_a_student_alone_starts_without_torchvision(first, scenes, tmp_path):
+    teacher = replace(first.method.teacher, settings=replace(first.method.settings, preset="fast"))
+    path = replace(first, method=replace(first.method, teacher=teacher)).save(tmp_path / "fast")
+    code = "import sys; sys.modules['torchvision'] = None; from simkt.use.cli import main; main()"
+    command = [sys.executable, "-c", code, "detect", path, scenes.samples[0].path]
+    assert "truck" in subprocess.check_output(command, text=True).replace(str(command[-1]), "")
+
+
+def test_teacher_and_student_share_one_pass_of_dinov2(scenes, tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMKT_CACHE", str(tmp_path))
+    monkeypatch.setattr(patches, "tiled", passes := Mock(wraps=patches.tiled))
+    detector = fit(scenes.subset(range(2)), effort=0.1, without=["zoom"])
+    assert detector.method.student and passes.call_count == 2
+    detector.detect(draw_scene(["pear"], 100)[0])
+    assert passes.call_count == 3
 
 
 def test_a_format_2_model_is_a_teacher_alone(first, tmp_path, monkeypatch):

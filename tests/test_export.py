@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,8 @@ def test_a_file_of_any_size_follows_the_shape_of_the_image(method, saved, tmp_pa
     model = saved(method)
     keep_one_layer(monkeypatch)
     detector = simkt.load(model)
+    if student := getattr(detector.method, "student", None):  # one with a grid of its own
+        student.extractor = replace(student.extractor, base=300)
     file = detector.export(tmp_path / "any.onnx")
     assert_engines_agree_with_detect(file, detector, [SCENE, SCENE.resize((200, 350))])
 

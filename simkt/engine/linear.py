@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-ACTIVATIONS = {"none": nn.Identity(), "gelu": F.gelu, "swish": F.silu}  # by oneDNN's names
+ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "swish": nn.SiLU()}  # by oneDNN's names
 
 
 class FloatLinear(nn.Module):

@@ -167,13 +167,6 @@ class Dino(nn.Module):
         x = torch.cat([self.summary.expand(n, -1, -1), self.embed(patches.reshape(n, h * w, -1)) + where], 1)
         return x, h, w
 
-    def tokens(self, pixels: Tensor) -> Tensor:
-        """The tokens alone, the same to within rounding."""
-        x, h, w = self._embedded(pixels)
-        for block in self.blocks:
-            x, _ = block(x, None)
-        return self.norm(x[:, 1:]).unflatten(1, (h, w))
-
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         x, h, w = self._embedded(pixels)
         near, gaze, lines, powers = [], [], _lines(h, w, self.embed.bias), _powers(h, w, x.device)

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms
 
 from ..core.ap import HIT, IGNORED, Found, Truth, average_precision, match
 from ..data.dataset import Status
+from ..features.overlaps import nms
 from .head import FAINTEST, SUPPRESSION
 from .loss import Table
 from .scoring import Scorer
@@ -61,7 +61,7 @@ def box_ap(table: Table, logits: Tensor, views: Sequence[View], label: int) -> f
     rows = (torch.isin(table.views, torch.tensor(list(drawn))) & (logits[:, label] > FAINTEST)).nonzero()[
         :, 0
     ]
-    rows = rows[batched_nms(table.boxes[rows], logits[rows, label], table.views[rows], SUPPRESSION)]
+    rows = rows[nms(table.boxes[rows], logits[rows, label], SUPPRESSION, table.views[rows])]
     found = table.views[rows], rows * 0, table.boxes[rows], logits[rows, label]
     parts = [
         (torch.full_like(v.labels, i), v.labels - label, v.boxes, ~v.whole, ~v.whole)

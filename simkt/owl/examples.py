@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import nms
 
 from ..data.dataset import Status
 from ..features.offsets import targets
+from ..features.overlaps import nms
 from .head import SUPPRESSION
 from .regions import Regions
 from .scoring import Features, Scorer, features

@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou, nms
 
 from ..engine.store import Tensors
 from ..features.offsets import moved
+from ..features.overlaps import box_iou, nms
 from .novelty import Novelty
 from .regions import Regions
 from .scoring import EMBEDDING, SHAPE, Scorer, features

@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import nms
 
 from ..core.detections import Detections
 from ..core.messages import SimktError
@@ -27,6 +26,7 @@ from ..engine.runtime import Runtime
 from ..engine.store import Tensors
 from ..features import dino, owl
 from ..features.offsets import moved
+from ..features.overlaps import nms
 from . import recipe
 from .examples import Example
 from .head import CALIBRATION, SUPPRESSION, Head, objects

@@ -11,12 +11,12 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from ..core.messages import notice
 from ..engine.onnx import ROWS, Graph, Rows, Stage, Traceable, best_rows, unsuppressed
 from ..features import owl
 from ..features.onnx import patch_stages
+from ..features.overlaps import box_iou
 from .head import AGREEMENT, CALIBRATION, FAINTEST, SUPPRESSION, Head
 from .regions import RegionExtractor, describe
 

@@ -121,7 +121,7 @@ class RegionExtractor:
             PRESETS[self.preset],
             str(self.runtime.frozen_dtype),
         )
-        return key("regions 1", content, window.box, networks, VOCABULARY)
+        return key("regions 2", content, window.box, networks, VOCABULARY)
 
     def batch(self, windows: Sequence[tuple[Tensor, Tensor]]) -> list[Regions]:
         """The regions of some windows, from OWL-ViT's pixels, which are of one shape, and DINOv2's tokens."""

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from ..features.offsets import moved, targets
+from ..features.overlaps import box_iou
 from .scoring import LOOK_GAIN
 
 FEWEST_IMAGES, EXPLAINED = (

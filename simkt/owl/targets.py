@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from ..data.dataset import Status
+from ..features.overlaps import box_iou
 from .loss import Bag, Table
 from .regions import Regions
 from .scoring import Features, Scorer, features

@@ -9,9 +9,10 @@ __all__ = ['WEIGHT', 'SAME_OBJECT', 'UNSEEN', 'SEEN', 'TINY', 'fused', 'Relabel'
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import box_area, box_iou
 
 from ..engine.onnx import Rows, unsuppressed
+from ..features.overlaps import box_iou
+from ..maps.training_set import area
 
 WEIGHT, SAME_OBJECT = 0.35, 0.4  # an overlap
 UNSEEN, SEEN = 0.5, 1.5  # sides of a box, in the student's patches
@@ -31,7 +32,7 @@ def fused(teacher: Rows, student: Rows, taught: Tensor, patches: int) -> Rows:
     """
 
     def weight(boxes: Tensor, labels: Tensor) -> Tensor:
-        sides = (box_area(boxes).clamp(min=0) * patches).sqrt()
+        sides = (area(boxes).clamp(min=0) * patches).sqrt()
         return WEIGHT * taught[labels] * ((sides - UNSEEN) / (SEEN - UNSEEN)).clamp(0, 1)
 
     (boxes, scores, labels), (other_boxes, other_scores, other_labels) = teacher, student

@@ -7,6 +7,8 @@ __all__ = ['main', 'demo', 'inspect', 'fit', 'add', 'edit', 'detect', 'evaluate'
            'benchmark', 'fetch', 'cache']
 
 # %% ../../nbs/8_use/4_commands/04_cli.ipynb #c02
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -57,6 +59,8 @@ def main(quiet: bool) -> None:
     """Object detectors from image tags, by transfer from categories that have boxes."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a category's name
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(20_000)  # or looking through torch's objects, as it loads and at exit, takes a second
+    atexit.register(gc.freeze)
     if quiet:
         log.setLevel("WARNING")
 

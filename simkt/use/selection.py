@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ..core.boxes import as_boxes
 from ..core.detections import Detections
@@ -57,6 +56,8 @@ def choose(options: Sequence[Option], done: Sequence[Option] = (), rule: str = D
     for position, one in enumerate(options):
         for name in sorted(one.shows) or [""]:
             groups[name].append(position)
+    from scipy.spatial.distance import cdist  # slow to import, and `detect` has no use for it
+
     members = {name: np.array(group) for name, group in groups.items()}
     turns = Counter(name for one in done for name in one.shows or [""])
     worth = np.array([1 + one.doubt * (rule == "doubt") for one in options])
